@@ -1,0 +1,1 @@
+"""The service: routes, settings, the command line, lessons and messages."""

@@ -1,0 +1,311 @@
+"""The trace: what one run gives, and all that the page, the reports and the exports read.
+
+Fields that do not apply are left out. Ids are strings, unique within a trace and never reused. Sentences are plain
+text in which `backticks` mark code and **stars** mark emphasis.
+"""
+
+from typing import Literal, NotRequired, Required
+
+from pydantic import ConfigDict, with_config
+from typing_extensions import TypedDict
+
+TRACE_VERSION = 1
+
+documented = with_config(ConfigDict(use_attribute_docstrings=True, allow_inf_nan=False))
+
+Cell = str | None
+"""A value as it is drawn ("1.5", "True", "nan"), or null where it is unknown."""
+
+
+@documented
+class Ref(TypedDict):
+    to: str
+    label: str
+    """An attribute (`data`), an index or key (`[0]`, `['w']`), or a role (`grad_fn`, `next`, `saved self`)."""
+    weak: NotRequired[bool]
+    """Always present in a snapshot; left out of steps when false."""
+
+
+@documented
+class Saved(TypedDict):
+    name: str
+    """PyTorch's name for it: `self`, `other`, `result`."""
+    shape: list[int]
+    bytes: int
+    storage: str | None
+    tensor: str | None
+    """The program's own tensor, where the node holds that very object."""
+    released: bool
+
+
+@documented
+class Origin(TypedDict):
+    """Where the cells of a copy came from. Both lists follow the cells of the storage."""
+
+    storages: list[str | None]
+    cells: list[int | None]
+
+
+@documented
+class HeapObject(TypedDict, total=False):
+    """An object. In a snapshot it is whole; in a step, a known object has only the fields that changed."""
+
+    type: str
+    """The class name: `Tensor`, `ndarray`, `list`, `MulBackward0`. For a storage, `storage`."""
+    kind: Literal[
+        "tensor", "array", "storage", "node", "module", "instance", "container", "weakref", "function", "class", "other"
+    ]
+    """`node` is an autograd node, `module` an `nn.Module`, `instance` an object of one of the program's classes."""
+    refcount: int
+    """CPython's count, less the tracer's own. For a storage, the number of objects on it."""
+    reachable: bool
+    """False for what only the collector can free. Always present in a snapshot; true in a new object that omits it."""
+    refs: list[Ref]
+    """A `weakref` object has one weak link while its target lives. Links to an object's class are not listed."""
+    fields: dict[str, str]
+    """Attributes and items that are numbers, strings or None, as text, by label."""
+    more: int
+    """Items that neither `refs` nor `fields` lists."""
+    name: str
+    """The name of a function or class."""
+    base_class: str
+    """An instance's parent class, unless that is `object`."""
+
+    shape: list[int]
+    strides: list[int]
+    """In elements. An array's may be negative."""
+    offset: int
+    """In elements, as the program sees it."""
+    start: int
+    """Bytes from the storage's first cell to offset 0, if not 0. An element lies at byte
+    `start + (offset + sum(index * stride)) * itemsize`."""
+    dtype: str
+    itemsize: int
+    contiguous: bool
+    storage: str
+    """Equal exactly where memory is shared."""
+    values: list[Cell]
+    """Elements in reading order. Only for a small tensor whose dtype is not that of its storage."""
+    requires_grad: bool
+    grad_fn: str | None
+    grad: str | None
+    version: int
+
+    bytes: int
+    """Size of a storage."""
+    device: str
+    """Present unless `cpu`."""
+    cells: list[Cell]
+    """A storage's first values, at most 256. Left out where it has none."""
+    origin: Origin
+    """For a storage of at most 256 cells that was filled by copying."""
+    held: bool
+    """A storage that only autograd's saved values keep alive."""
+
+    line: int
+    """The line that made a node or a storage."""
+    sequence: int
+    """Order in which nodes were made."""
+    next: list[str | None]
+    """A node's `next_functions`."""
+    saved: list[Saved]
+    variable: str
+    """The leaf of an AccumulateGrad."""
+    scope: list[str]
+    """The loop iterations and module calls in which a node was made, outermost first, each written `label#call`:
+    `["for step#3", "Block#7", "attention: Attention#8"]`. Equal entries mean the same iteration or call."""
+
+
+@documented
+class Frame(TypedDict):
+    function: str
+    names: dict[str, str]
+    values: dict[str, str]
+
+
+@documented
+class Snapshot(TypedDict):
+    names: dict[str, str]
+    """Global names that hold an object, to its id. Imported modules are left out."""
+    values: dict[str, str]
+    """Global names that hold a number, a string or None, to its text."""
+    frames: list[Frame]
+    """The innermost calls under way, outermost first."""
+    objects: dict[str, HeapObject]
+    partial: NotRequired[bool]
+    """The program was stopped from outside, and may have gone further than this."""
+
+
+@documented
+class Operation(TypedDict):
+    name: str
+    """`view`, `reshape`, `mul`, `getitem`, `Linear`."""
+    effect: Literal["new", "view", "copy", "same", "write"]
+    inputs: list[str]
+    """The tensors and arrays it took. A temporary among them may be freed by this very step."""
+    outputs: list[str]
+    bytes: int
+    """Allocated for the outputs, or overwritten."""
+
+
+@documented
+class Write(TypedDict):
+    storage: str
+    cells: list[int]
+    """Those written, among the storage's first 256."""
+
+
+@documented
+class Gradient(TypedDict):
+    shape: list[int]
+    text: str
+    """A few values, as in `[2.7, 7.4, 20.1]`; empty where there are none."""
+
+
+@documented
+class Backward(TypedDict):
+    """One node of a backward pass has run."""
+
+    node: str
+    position: int
+    """From 1, within this pass."""
+    total: int
+    incoming: list[Gradient | None]
+    """Already summed over the edges that lead here."""
+    outgoing: list[Gradient | None]
+    """One for each entry of the node's `next`."""
+
+
+@documented
+class Collection(TypedDict):
+    """A run of the real collector. What it freed is the step's `freed`."""
+
+    generation: int
+    cause: Literal["automatic", "program", "requested"]
+    generations: list[list[str]]
+    """The members of each generation beforehand. Those up to `generation` were examined. Arrays and storages are in
+    none: the collector cannot see them, and they die by counting."""
+    outside: dict[str, int]
+    """For each examined object, its count less the links from examined objects. Left out where that is 0."""
+    unreachable: list[str]
+    """Examined objects that nothing rescued."""
+    cleared: list[str]
+    """Weak references that lost their target."""
+
+
+@documented
+class Step(TypedDict, total=False):
+    """What changed. Apply `objects`, `counts`, `freed`, `names`, `values` and `frames` to the state before it."""
+
+    line: Required[int]
+    caption: Required[str]
+    kind: Literal["statement", "operator", "backward", "collection", "error"]
+    """`statement` if left out."""
+    tab: Literal["layout", "autograd", "references"]
+    """The view that tells this step's story. `references` if left out."""
+    span: list[int]
+    """First line, first column, last line, end column of an operator. Columns count code points from 0."""
+    objects: dict[str, HeapObject]
+    counts: dict[str, int]
+    """New `refcount` of known objects."""
+    freed: list[str]
+    """In the order in which they died."""
+    names: dict[str, str | None]
+    """Null removes the name."""
+    values: dict[str, str | None]
+    frames: list[Frame]
+    """Replaces all frames."""
+    depth: int
+    """How many of the program's calls are under way, if any."""
+    output: str
+    """Printed since the step before."""
+    memory: list[int]
+    """Bytes of storage that are reachable, held for backward, and stranded. Present when they change."""
+    operation: Operation
+    writes: list[Write]
+    backward: Backward
+    collection: Collection
+    cycle: list[str]
+    """A cycle that this step closed, in link order."""
+    skipped: int
+    """Steps that were thinned into this one."""
+
+
+@documented
+class Fix(TypedDict):
+    label: str
+    code: str
+    """The whole corrected program. It has been run, and the problem was gone."""
+
+
+@documented
+class Spot(TypedDict, total=False):
+    """Where the picture should point."""
+
+    step: int
+    tab: Literal["layout", "autograd", "references"]
+    objects: list[str]
+    dims: list[int]
+    """Dims of the first object."""
+    lines: list[int]
+    """Earlier lines that caused it."""
+
+
+@documented
+class Error(TypedDict):
+    kind: Literal["program", "unsupported", "limit"]
+    type: str
+    message: str
+    line: int | None
+    explanation: str | None
+    fixes: list[Fix]
+    title: NotRequired[str]
+    """A few words for a heading, where there is an explanation."""
+    spot: NotRequired[Spot]
+
+
+@documented
+class Finding(TypedDict):
+    code: str
+    line: int
+    message: str
+    fixes: list[Fix]
+    title: NotRequired[str]
+    spot: NotRequired[Spot]
+
+
+@documented
+class LineTotals(TypedDict, total=False):
+    """All that a line did, however often it ran. Thinning does not affect what tensors add here."""
+
+    line: Required[int]
+    new: int
+    """Bytes allocated for new values."""
+    views: int
+    """Number of views taken."""
+    copied: int
+    written: int
+    freed: int
+    saved: int
+    """Bytes of distinct storages saved for backward."""
+    stranded: int
+    """Bytes left for the collector."""
+    cycle: bool
+    """It closed a cycle."""
+
+
+@documented
+class Trace(TypedDict):
+    version: int
+    code: str
+    lang: str
+    stdout: str
+    error: Error | None
+    findings: list[Finding]
+    notes: list[str]
+    steps: list[Step]
+    final: Snapshot
+    lines: list[LineTotals]
+    peak: int
+    """The most bytes of storage alive at once, within steps too."""
+    thinned: bool

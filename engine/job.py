@@ -1,0 +1,29 @@
+"""What a worker is asked to do, and the lines of JSON it answers with.
+
+    {"output": "text"}     the program printed this
+    {"step": {...}}        a step as in `app.trace.Step`, with a message for its caption and without `output`
+    {"end": {...}}         the last line: error, findings, notes, lines, peak and thinned, as in `app.trace.Trace`
+
+In `end`, every sentence is a message (`engine.message`), but for the text of the program's own exception. Its fixes
+are candidates, best first: `app` runs each, and offers only those that work. `final` is not sent: it is the state
+after the last step.
+"""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Job:
+    code: str
+    collect_at: int | None = None
+    """Run a full collection straight after the step with this index."""
+    trial: bool = False
+    """A fix is being tried: only `end` matters, so no steps are sent and no fixes proposed."""
+    max_output_chars: int = 200_000
+    max_nesting: int = 200
+    """Deepest syntax tree accepted."""
+    max_steps: int = 8_000
+    """Steps kept in full; later ones thin out."""
+    max_objects: int = 30_000
+    max_memory_bytes: int = 512 * 2**20
+    """Enforced by the sandbox. The tracer only names it when the program runs out."""

@@ -1,0 +1,46 @@
+// What the player gives a view, and what it asks of one. Each folder here exports `createView` from its index.js.
+
+/** @import { Snapshot, Spot, Step, Trace } from "../player/trace.js" */
+
+/**
+ * One moment of a trace. States are immutable, and share the objects that did not change.
+ * @typedef {object} Moment
+ * @property {number} index
+ * @property {Step} step
+ * @property {Snapshot} state after the step
+ * @property {Snapshot} before
+ * @property {boolean} animate true only when arriving from the step before, with motion allowed
+ * @property {Spot | null} spot what an error or a finding points at
+ */
+
+/**
+ * The object that is selected in the editor and in every view.
+ * @typedef {object} Selection
+ * @property {() => string | null} get
+ * @property {(id: string | null) => void} set
+ * @property {(listener: (id: string | null) => void) => () => void} subscribe returns how to stop listening
+ */
+
+/**
+ * @typedef {object} ViewContext
+ * @property {Trace} trace
+ * @property {(index: number) => Snapshot} stateAt
+ * @property {Selection} selection
+ * @property {(index: number) => void} goTo
+ * @property {(lines: number[]) => void} markLines highlights lines in the editor until the next step
+ * @property {(text: string) => void} announce speaks to screen readers
+ * @property {((step: number) => void) | null} collectAt runs again with a collection after a step; null with no server
+ * @property {HTMLElement} aside a panel for details of the selection, hidden while it is empty
+ */
+
+/**
+ * A view lives as long as its trace, and is drawn only while its tab is open.
+ * @typedef {object} View
+ * @property {(moment: Moment) => Promise<void>} draw ends any running motion first; settles when its own has ended
+ * @property {() => SVGSVGElement} picture the drawing, for export
+ * @property {() => void} destroy
+ */
+
+/** @typedef {(host: HTMLElement, context: ViewContext) => View} CreateView */
+
+export {};
