@@ -57,7 +57,7 @@ class HeapObject(TypedDict, total=False):
     ]
     """`node` is an autograd node, `module` an `nn.Module`, `instance` an object of one of the program's classes."""
     refcount: int
-    """CPython's count, less the tracer's own. For a storage, the number of objects on it."""
+    """CPython's count, less the tracer's own. For a storage, the number of links to it."""
     reachable: bool
     """False for what only the collector can free. Always present in a snapshot; true in a new object that omits it."""
     refs: list[Ref]
@@ -195,7 +195,7 @@ class Collection(TypedDict):
 
 @documented
 class Step(TypedDict, total=False):
-    """What changed. Apply `objects`, `counts`, `freed`, `names`, `values` and `frames` to the state before it."""
+    """What changed. Apply `objects`, `appended`, `counts`, `freed`, `names`, `values` and `frames` to the state."""
 
     line: Required[int]
     caption: Required[str]
@@ -206,6 +206,8 @@ class Step(TypedDict, total=False):
     span: list[int]
     """First line, first column, last line, end column of an operator. Columns count code points from 0."""
     objects: dict[str, HeapObject]
+    appended: dict[str, list[Ref]]
+    """Links added at the end of a known object's `refs`."""
     counts: dict[str, int]
     """New `refcount` of known objects."""
     freed: list[str]
