@@ -1,0 +1,239 @@
+// A surface to draw on that fits its drawing, and pans and zooms by wheel, pinch, drag, keys and buttons.
+
+import { html, set, svg } from "./dom.js";
+import { iconButton } from "./icons.js";
+import { createMotion } from "./motion.js";
+import { t } from "./text.js";
+
+/** @typedef {{ x: number, y: number, width: number, height: number }} Box */
+/** @typedef {{ x: number, y: number, scale: number }} Camera */
+/** @typedef {ReturnType<typeof createStage>} Stage */
+
+const MARGIN = 16;
+const ZOOM_STEP = 1.3;
+const MIN_ZOOM = 0.05;
+const MAX_ZOOM = 4;
+const DRAG_THRESHOLD = 4;
+/** @type {Record<string, number[]>} */
+const PAN_KEYS = { ArrowLeft: [60, 0], ArrowRight: [-60, 0], ArrowUp: [0, 60], ArrowDown: [0, -60] };
+
+/** @type {(value: number, low: number, high: number) => number} */
+const clamp = (value, low, high) => Math.max(low, Math.min(high, value));
+
+/**
+ * @param {HTMLElement} host
+ * @param {object} options
+ * @param {string} options.label names the picture for screen readers
+ * @param {number} [options.minScale] a drawing is not shrunk past this unasked: it overflows, and follows its focus
+ * @param {number} [options.maxScale] nor enlarged past this
+ * @param {() => void} [options.onResize]
+ */
+export function createStage(host, { label, minScale = 0.6, maxScale = 1.3, onResize }) {
+  const content = svg("g");
+  const viewport = svg("g", { class: "stage-camera" }, content);
+  const surface = svg("svg", { class: "stage-surface", role: "group", "aria-label": label, tabindex: 0 }, viewport);
+  const controls = html(
+    "div",
+    { class: "stage-controls" },
+    iconButton("minus", t("page.stage.zoom_out"), () => zoom(1 / ZOOM_STEP)),
+    iconButton("plus", t("page.stage.zoom_in"), () => zoom(ZOOM_STEP)),
+    iconButton("fit", t("page.stage.fit"), fit),
+  );
+  const element = html("div", { class: "stage" }, surface, controls);
+  host.append(element);
+
+  const motion = createMotion();
+  let size = { width: element.clientWidth, height: element.clientHeight };
+  /** @type {Box} */
+  let bounds = { x: 0, y: 0, width: 1, height: 1 };
+  /** @type {Box | undefined} */
+  let focus;
+  /** @type {Camera} */
+  let camera = { x: 0, y: 0, scale: 1 };
+  let steered = false;
+
+  /** @param {Camera} next */
+  function place(next) {
+    camera = next;
+    set(viewport, { transform: `translate(${next.x} ${next.y}) scale(${next.scale})` });
+    element.classList.toggle("overflowing", fittingScale() < next.scale - 0.01);
+  }
+
+  /** @type {(target: Camera, animate: boolean) => void} */
+  function moveTo(target, animate) {
+    const from = camera;
+    motion.finish();
+    if (!animate || (from.x === target.x && from.y === target.y && from.scale === target.scale)) return place(target);
+    motion.tween((progress) => {
+      const mix = (/** @type {keyof Camera} */ key) => from[key] + (target[key] - from[key]) * progress;
+      place({ x: mix("x"), y: mix("y"), scale: mix("scale") });
+    });
+  }
+
+  function fittingScale() {
+    return Math.min((size.width - 2 * MARGIN) / bounds.width, (size.height - 2 * MARGIN) / bounds.height);
+  }
+
+  /**
+   * Centres the drawing where it fits, and otherwise leaves no blank beyond its edges.
+   * @param {Camera} camera
+   * @returns {Camera}
+   */
+  function settle({ x, y, scale }) {
+    /** @type {(shift: number, start: number, length: number, room: number, share: number) => number} */
+    const along = (shift, start, length, room, share) => {
+      const spare = room - 2 * MARGIN - length * scale;
+      const flush = MARGIN - start * scale;
+      return spare >= 0 ? flush + spare * share : clamp(shift, flush + spare, flush);
+    };
+    return {
+      x: along(x, bounds.x, bounds.width, size.width, 0.5),
+      y: along(y, bounds.y, bounds.height, size.height, 0.25),
+      scale,
+    };
+  }
+
+  /**
+   * The least move that brings a box into sight, or its top left corner if it is too large.
+   * @type {(camera: Camera, box: Box) => Camera}
+   */
+  function including({ x, y, scale }, box) {
+    /** @type {(shift: number, start: number, length: number, room: number) => number} */
+    const along = (shift, start, length, room) =>
+      Math.max(MARGIN - start * scale, Math.min(shift, room - MARGIN - (start + length) * scale));
+    return { x: along(x, box.x, box.width, size.width), y: along(y, box.y, box.height, size.height), scale };
+  }
+
+  /** @param {boolean} animate */
+  function frame(animate) {
+    // On a projector the drawing grows with the stage.
+    const largest = maxScale * Math.max(1, size.width / 1100);
+    const start = steered ? camera : { ...camera, scale: clamp(fittingScale(), minScale, largest) };
+    const target = focus ? including(start, focus) : start;
+    moveTo(steered ? target : settle(target), animate);
+  }
+
+  function fit() {
+    steered = fittingScale() < minScale;
+    if (steered) moveTo(settle({ ...camera, scale: Math.max(MIN_ZOOM, fittingScale()) }), true);
+    else frame(true);
+  }
+
+  /** @type {(dx: number, dy: number) => void} */
+  function pan(dx, dy) {
+    motion.finish();
+    steered = true;
+    place({ ...camera, x: camera.x + dx, y: camera.y + dy });
+  }
+
+  /** @param {number} factor */
+  function zoom(factor, x = size.width / 2, y = size.height / 2) {
+    motion.finish();
+    steered = true;
+    const scale = clamp(camera.scale * factor, MIN_ZOOM, MAX_ZOOM);
+    const ratio = scale / camera.scale;
+    place({ x: x - (x - camera.x) * ratio, y: y - (y - camera.y) * ratio, scale });
+  }
+
+  /** @param {MouseEvent} event */
+  function locate(event) {
+    const { left, top } = surface.getBoundingClientRect();
+    return { x: event.clientX - left, y: event.clientY - top };
+  }
+
+  /** @param {WheelEvent} event */
+  function onWheel(event) {
+    if (event.ctrlKey || event.metaKey) {
+      const { x, y } = locate(event);
+      zoom(Math.exp(-clamp(event.deltaY, -30, 30) / 120), x, y);
+    } else if (element.classList.contains("overflowing")) {
+      moveTo(settle({ ...camera, x: camera.x - event.deltaX, y: camera.y - event.deltaY }), false);
+    } else {
+      return;
+    }
+    event.preventDefault();
+  }
+  surface.addEventListener("wheel", onWheel, { passive: false });
+
+  /** @type {Map<number, { x: number, y: number }>} */
+  const pointers = new Map();
+  surface.addEventListener("pointerdown", (event) => {
+    if (event.button === 0 && !event.defaultPrevented) pointers.set(event.pointerId, locate(event));
+  });
+  surface.addEventListener("pointermove", (event) => {
+    const from = pointers.get(event.pointerId);
+    if (!from) return;
+    const to = locate(event);
+    const dragging = surface.hasPointerCapture(event.pointerId);
+    if (!dragging && Math.hypot(to.x - from.x, to.y - from.y) < DRAG_THRESHOLD) return;
+    // Capturing also keeps the end of a drag from clicking what lies under it.
+    surface.setPointerCapture(event.pointerId);
+    const other = [...pointers.values()].find((pointer) => pointer !== from);
+    pointers.set(event.pointerId, to);
+    if (!other) return pan(to.x - from.x, to.y - from.y);
+    const gap = (/** @type {typeof to} */ point) => Math.hypot(point.x - other.x, point.y - other.y) || 1;
+    zoom(gap(to) / gap(from), other.x, other.y);
+  });
+  for (const type of /** @type {const} */ (["pointerup", "pointercancel", "pointerleave"])) {
+    surface.addEventListener(type, (event) => pointers.delete(event.pointerId));
+  }
+  surface.addEventListener("click", (event) => event.detail && dragged && event.stopImmediatePropagation(), true);
+  let dragged = false;
+  surface.addEventListener("gotpointercapture", (event) => (dragged ||= event.target === surface));
+  surface.addEventListener("pointerdown", () => (dragged = false), true);
+
+  surface.addEventListener("keydown", (event) => {
+    if (event.defaultPrevented || event.ctrlKey || event.metaKey || event.altKey) return;
+    const direction = PAN_KEYS[event.key];
+    if (direction && event.shiftKey) pan(direction[0], direction[1]);
+    else if (event.key === "+" || event.key === "=") zoom(ZOOM_STEP);
+    else if (event.key === "-") zoom(1 / ZOOM_STEP);
+    else if (event.key === "0") fit();
+    else return;
+    event.preventDefault();
+  });
+
+  element.addEventListener("focusin", ({ target }) => {
+    if (!(target instanceof SVGElement) || target === surface || !target.matches(":focus-visible")) return;
+    const [seen, origin] = [target.getBoundingClientRect(), surface.getBoundingClientRect()];
+    const { x, y, scale } = camera;
+    const corner = { x: (seen.left - origin.left - x) / scale, y: (seen.top - origin.top - y) / scale };
+    moveTo(including(camera, { ...corner, width: seen.width / scale, height: seen.height / scale }), true);
+  });
+
+  const observer = new ResizeObserver(() => {
+    const { clientWidth: width, clientHeight: height } = element;
+    if (!width || (width === size.width && height === size.height)) return;
+    size = { width, height };
+    onResize?.();
+    frame(false);
+  });
+  observer.observe(element);
+
+  return {
+    /** The `svg` element: what a view's `picture` returns. */
+    surface,
+    /** The group to draw in. */
+    content,
+    fit,
+    /** The room there is, in pixels. */
+    size: () => size,
+
+    /**
+     * Says how far the drawing extends, and which part must be in sight. It is fitted until the reader pans or zooms.
+     * @param {Box} box
+     * @param {{ focus?: Box, animate?: boolean }} [options]
+     */
+    show(box, options = {}) {
+      bounds = { ...box, width: Math.max(1, box.width), height: Math.max(1, box.height) };
+      focus = options.focus;
+      frame(options.animate ?? false);
+    },
+
+    destroy() {
+      motion.finish();
+      observer.disconnect();
+      element.remove();
+    },
+  };
+}

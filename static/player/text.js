@@ -1,0 +1,75 @@
+// Words messages from the catalogue that the page carries, and shows their marks without parsing any markup.
+
+import { html } from "./dom.js";
+
+/** @typedef {string | number | (string | number)[]} Value */
+
+const BYTE_UNITS = ["B", "KB", "MB", "GB", "TB", "PB", "EB"];
+const MARKS = /`([^`]+)`|\*\*((?:`[^`]+`|[^`])+?)\*\*/g;
+
+/** @type {Record<string, string> | undefined} */
+let catalogue;
+
+/**
+ * Decimal units and three significant digits: 48 B, 1.54 KB, 80 KB.
+ * @param {number} count
+ */
+export function formatBytes(count) {
+  let unit = 0;
+  for (; count >= 999.5 && unit < BYTE_UNITS.length - 1; unit++) count /= 1000;
+  return `${Number(count.toPrecision(3))} ${BYTE_UNITS[unit]}`;
+}
+
+/**
+ * As Python prints a tuple: (), (6,), (2, 3).
+ * @param {(number | string)[]} items
+ */
+export function formatTuple(items) {
+  return `(${items.join(", ")}${items.length === 1 ? "," : ""})`;
+}
+
+/**
+ * The message with a key, its `{name}` and `{size:bytes}` filled in. Marks are kept, for `rich` or `plain`.
+ * @param {string} key
+ * @param {Record<string, Value>} [values]
+ */
+export function t(key, values = {}) {
+  catalogue ??= JSON.parse(document.getElementById("messages")?.textContent ?? "{}");
+  const template = catalogue?.[key];
+  if (template === undefined) {
+    console.error(`No message for ${key}`);
+    return key;
+  }
+  return template.replace(/\{(\w+)(:bytes)?\}/g, (_, name, asBytes) => {
+    const value = values[name];
+    if (value === undefined) console.error(`No value for {${name}} in ${key}`);
+    return asBytes ? formatBytes(Number(value)) : [value].flat().join(", ");
+  });
+}
+
+/**
+ * A sentence with its `code` and **emphasis** as elements.
+ * @param {string} sentence
+ * @returns {DocumentFragment}
+ */
+export function rich(sentence) {
+  const fragment = document.createDocumentFragment();
+  let end = 0;
+  for (const match of sentence.matchAll(MARKS)) {
+    const [whole, code, emphasis] = match;
+    fragment.append(sentence.slice(end, match.index));
+    fragment.append(code ? html("code", {}, code) : html("strong", {}, rich(emphasis)));
+    end = match.index + whole.length;
+  }
+  fragment.append(sentence.slice(end));
+  return fragment;
+}
+
+/**
+ * A sentence without its marks, for SVG text and for labels that are spoken.
+ * @param {string} sentence
+ * @returns {string}
+ */
+export function plain(sentence) {
+  return sentence.replace(MARKS, (_, code, emphasis) => code ?? plain(emphasis));
+}
