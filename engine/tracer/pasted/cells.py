@@ -1,0 +1,73 @@
+"""What a notebook or a prompt adds to Python: cells, magics, shell lines and the echo of a bare expression."""
+
+import ast
+import re
+from bisect import bisect_right
+from collections.abc import Iterator
+
+from engine.tracer.pasted.lines import Line
+from engine.tracer.pasted.scanner import Scanner
+
+NOTEBOOK_CELL = "# %% [cell "
+"""Opens the comment that stands before each cell of an opened notebook."""
+
+_CELL_COMMENT = re.compile(r"# ?%%(?:\s|$)|# In ?\[")
+_RUNS_ITS_CODE = "(?:time|timeit|prun|memit|capture|px)"
+_CELL_MAGIC = re.compile(rf"\s*+%%(?!{_RUNS_ITS_CODE}\b)\w")
+_OPTIONS = r"(?:\s++-(?:[nrpls]\s*+\w++|[qoct]++(?=\s)))*+"
+_TIMED = re.compile(rf"\s*+(?:\w++\s*+=\s*+)?(?P<magic>%(?P<name>{_RUNS_ITS_CODE}){_OPTIONS}\s++)\S")
+_NOT_PYTHON = re.compile(
+    r"\s*+(?:(?:\w++\s*+=\s*+)?(?:%%?[A-Za-z]|!(?!=))|\?|[\w.]++\?\??\s*+$|\$ |(?:pip3?|conda|uv pip) install\b)"
+)
+
+
+def drop_magics(lines: list[Line]) -> list[Line]:
+    scanner = Scanner()
+    kept = []
+    in_foreign_cell = continued = False
+    for line in lines:
+        if line.prompt == "cell" or _CELL_COMMENT.match(line.text):
+            in_foreign_cell = False
+        if scanner.in_statement:
+            pass
+        elif in_foreign_cell or _CELL_MAGIC.match(line.text):
+            in_foreign_cell = True
+            line = line.dropped("magic")
+        elif timed := _TIMED.match(line.text):
+            line = line.edited([(*timed.span("magic"), "")], "once")
+        elif continued or _NOT_PYTHON.match(line.text):
+            # It may be all that a block holds.
+            stand_in = "pass" if line.margin and not continued else ""
+            continued = line.text.endswith("\\")
+            line = line.edited([(len(line.margin), len(line.text), stand_in)], "magic")
+        scanner.feed(line.text)
+        kept.append(line)
+    return kept
+
+
+def echo_lines(tree: ast.Module, lines: list[Line]) -> frozenset[int]:
+    """Python's prompt shows every bare expression outside a definition; a cell, only one that ends it."""
+    echoed = {node.lineno for node in _expressions(tree) if lines[node.lineno - 1].prompt == "python"}
+    cell_starts = [
+        number for number, line in enumerate(lines, 1) if line.prompt == "cell" or line.text.startswith(NOTEBOOK_CELL)
+    ]
+    last_of_cell = {bisect_right(cell_starts, statement.lineno): statement for statement in tree.body}
+    for cell, statement in last_of_cell.items():
+        if cell and isinstance(statement, ast.Expr) and not _is_silenced(statement, lines):
+            echoed.add(statement.lineno)
+    return frozenset(echoed)
+
+
+def _expressions(tree: ast.Module) -> Iterator[ast.Expr]:
+    pending: list[ast.AST] = [tree]
+    while pending:
+        node = pending.pop()
+        if isinstance(node, ast.Expr):
+            yield node
+        elif not isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef | ast.expr):
+            pending += ast.iter_child_nodes(node)
+
+
+def _is_silenced(statement: ast.Expr, lines: list[Line]) -> bool:
+    last_line = lines[(statement.end_lineno or statement.lineno) - 1]
+    return last_line.text.encode()[statement.end_col_offset :].lstrip().startswith(b";")

@@ -1,0 +1,132 @@
+"""Tries the text as it is, then each reading of it as a paste, and keeps the first that parses."""
+
+import ast
+import re
+import warnings
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import groupby, product
+from typing import get_args
+
+from engine.message import Message, message
+from engine.tracer.pasted.cells import NOTEBOOK_CELL, drop_magics, echo_lines
+from engine.tracer.pasted.fences import split_blocks
+from engine.tracer.pasted.imports import missing_imports
+from engine.tracer.pasted.lines import Change, Line
+from engine.tracer.pasted.margins import dedent, drop_line_numbers, likely_tab_sizes, mend_indent
+from engine.tracer.pasted.output import drop_copy_buttons, drop_tracebacks
+from engine.tracer.pasted.prompts import strip_prompts
+from engine.tracer.pasted.scanner import mend_characters, mend_margins
+
+_MAX_LISTED_RANGES = 6
+_UNREADABLE = re.compile("[\0\ud800-\udfff]")
+
+
+@dataclass(frozen=True)
+class Tidied:
+    source: str
+    """Python with the user's line numbers. Lines end in a line feed."""
+    tree: ast.Module
+    echo_lines: frozenset[int]
+    """First lines of the bare expressions whose value a prompt or a notebook would have shown."""
+    imports: tuple[str, ...]
+    """Statements to run beforehand."""
+    notes: tuple[Message, ...]
+    lines: Sequence[Line] = field(default=(), repr=False)
+    """Empty where no column moved."""
+
+    def original_column(self, line: int, column: int) -> int:
+        """The user's column for one of `source`. Lines count from 1, and columns count code points from 0."""
+        return _original_column(self.lines, line, column)
+
+
+def tidy(text: str) -> Tidied:
+    """Raises SyntaxError, at the user's line and column, if no reading parses."""
+    text = text.replace("\r\n", "\n").replace("\r", "\n")
+    if unreadable := _UNREADABLE.search(text):
+        place = ("<program>", text.count("\n", 0, unreadable.start()) + 1, None, None)
+        raise SyntaxError(f"source code cannot contain the character U+{ord(unreadable[0]):04X}", place)
+    try:
+        tree = _parse(text)
+    except SyntaxError:
+        pass
+    else:
+        if not any(map(_is_ipython_prompt, tree.body)):
+            return _tidied(text, tree, _split(text) if NOTEBOOK_CELL in text else [])
+
+    errors: dict[str, SyntaxError] = {}
+    for lines in _readings(_split(text)):
+        source = "\n".join(line.text for line in lines)
+        if source not in errors:
+            try:
+                return _tidied(source, _parse(source), lines)
+            except SyntaxError as error:
+                errors[source] = _at_original_column(error, lines, text)
+    # The reading that got furthest is the likeliest.
+    raise max(errors.values(), key=lambda error: error.lineno or 0)
+
+
+def _split(text: str) -> list[Line]:
+    return [Line.of(line) for line in text.split("\n")]
+
+
+def _parse(source: str) -> ast.Module:
+    with warnings.catch_warnings(action="ignore"):
+        return ast.parse(source, "<program>")
+
+
+def _is_ipython_prompt(statement: ast.stmt) -> bool:
+    """Python reads `In [1]: x = 1` as an annotated assignment."""
+    match statement:
+        case ast.AnnAssign(target=ast.Subscript(value=ast.Name(id="In"))):
+            return True
+    return False
+
+
+def _readings(lines: list[Line]) -> Iterator[list[Line]]:
+    blocks = list(split_blocks(drop_copy_buttons(mend_margins(lines))))
+    has_numbers = any(line.text.lstrip()[:1].isdigit() for line in lines)
+    for padded, tab_size in product((False, True) if has_numbers else (False,), likely_tab_sizes(lines)):
+        yield [line for block in blocks for line in _read_block(block, padded, tab_size)]
+
+
+def _read_block(lines: list[Line], padded: bool, tab_size: int) -> list[Line]:
+    lines = strip_prompts(dedent(drop_line_numbers(lines, padded)))
+    lines = mend_characters(drop_magics(drop_tracebacks(lines)))
+    return mend_indent(lines, tab_size)
+
+
+def _tidied(source: str, tree: ast.Module, lines: list[Line]) -> Tidied:
+    imports = missing_imports(tree, source)
+    notes = [
+        message(f"pasted.{change}", lines=_ranges(numbers))
+        for change in get_args(Change)
+        if (numbers := [number for number, line in enumerate(lines, 1) if change in line.changes])
+    ]
+    if imports:
+        notes.append(message("pasted.imports", statements="; ".join(imports)))
+    return Tidied(source, tree, echo_lines(tree, lines) if lines else frozenset(), imports, tuple(notes), lines)
+
+
+def _ranges(numbers: list[int]) -> str:
+    """As in `1–3, 7`."""
+    runs = [[number for _, number in run] for _, run in groupby(enumerate(numbers), lambda pair: pair[1] - pair[0])]
+    listed = [f"{run[0]}–{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs[:_MAX_LISTED_RANGES]]
+    return ", ".join(listed + ["…"] * (len(runs) > _MAX_LISTED_RANGES))
+
+
+def _original_column(lines: Sequence[Line], line: int, column: int) -> int:
+    if not 1 <= line <= len(lines):
+        return column
+    columns = lines[line - 1].columns
+    return columns[max(0, min(column, len(columns) - 1))]
+
+
+def _at_original_column(error: SyntaxError, lines: list[Line], text: str) -> SyntaxError:
+    if error.lineno and error.lineno <= len(lines):
+        error.text = text.split("\n")[error.lineno - 1]
+        if error.offset:
+            error.offset = _original_column(lines, error.lineno, error.offset - 1) + 1
+    if error.end_lineno and error.end_offset:
+        error.end_offset = _original_column(lines, error.end_lineno, error.end_offset - 1) + 1
+    return error
