@@ -1,0 +1,1 @@
+"""Nodes, saved tensors, version counters and the backward pass."""

@@ -1,0 +1,216 @@
+"""The backward pass: runs each node once all its gradients have arrived, the latest made first."""
+
+from __future__ import annotations
+
+import heapq
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from engine import observer
+from engine.autograd.accumulation import accumulate
+from engine.autograd.history import edge_of
+from engine.autograd.hooks import HookTable
+from engine.autograd.mode import mode, recording
+from engine.autograd.node import AccumulateGrad, Edge, Grads, Node
+from engine.layout import fresh_layout
+from engine.layout.dims import expands_to
+from engine.tensor.calls import call_program, unreported
+from engine.tensor.kernels import has_values
+from engine.tensor.tensor import Tensor
+
+running: list[BackwardPass] = []
+"""The passes under way. One can start another, as checkpointing does."""
+
+
+class _Ready:
+    """Orders the queue. AccumulateGrad goes before everything, so that gradients do not pile up."""
+
+    __slots__ = ("node", "priority")
+
+    def __init__(self, node: Node) -> None:
+        self.node = node
+        self.priority = math.inf if type(node) is AccumulateGrad else node._serial
+
+    def __lt__(self, other: _Ready) -> bool:
+        return self.priority > other.priority
+
+
+class BackwardPass:
+    def __init__(self, edges: Sequence[Edge], targets: Sequence[Edge] | None, capture: bool, retain_graph: bool) -> None:
+        """With `targets`, only what leads to them runs. With `capture`, their gradients are kept, not accumulated."""
+        self.retain_graph = retain_graph
+        self.waiting = _count_dependencies(edges)
+        self.captured: dict[Edge, Tensor | None] = dict.fromkeys(targets or ()) if capture else {}
+        self.capturing = {node for node, _ in self.captured}
+        self.to_run: Any = self.waiting if targets is None else _leading_to(targets, self.waiting)
+        if targets is not None and not capture:
+            self.to_run.update(node for node, _ in targets if node in self.waiting)
+        self.arrived: dict[Node, Grads] = {}
+        self.queue: list[_Ready] = []
+        self.recomputed: dict[Any, Any] = {}
+        """What checkpoints have computed again for this pass."""
+
+    def deliver(self, edges: Sequence[Edge], grads: Sequence[Tensor | None]) -> None:
+        for (node, output_nr), grad in zip(edges, grads, strict=True):
+            if node is None or not self.wants(node):
+                continue
+            slots = self.arrived.get(node)
+            if slots is None:
+                slots = self.arrived[node] = [None] * len(node._outputs)
+            if grad is not None:
+                earlier = slots[output_nr]
+                slots[output_nr] = grad if earlier is None else earlier + grad
+            self.waiting[node] -= 1
+            if not self.waiting[node]:
+                heapq.heappush(self.queue, _Ready(node))
+
+    def wants(self, node: Node | None) -> bool:
+        return node in self.to_run or node in self.capturing
+
+    def run_next(self) -> None:
+        node = heapq.heappop(self.queue).node
+        grads = self.arrived.pop(node)
+        _run_tensor_hooks(node, grads)
+        if node in self.capturing:
+            self.captured.update({(node, nr): grad for nr, grad in enumerate(grads) if (node, nr) in self.captured})
+        if node not in self.to_run:
+            return
+        if node._hooks is not None:
+            grads = _run_node_hooks(node._hooks.before, grads)
+        outgoing: Grads = []
+        if type(node) is AccumulateGrad:
+            accumulate(node.variable, grads)
+        else:
+            outgoing = conform(node.name(), node._edges, node._run(grads, [self.wants(n) for n, _ in node._edges]))
+        if node._hooks is not None:
+            outgoing = _run_node_hooks(node._hooks.after, outgoing, tuple(grads))
+        if not self.retain_graph:
+            node._release()
+        if mode.anomaly:
+            _check_for_nan(node, outgoing)
+        self.deliver(node._edges, outgoing)
+        observer.current.node_ran(node, grads, outgoing)
+
+
+def run_backward(
+    roots: Sequence[Tensor],
+    grads: Sequence[Tensor | None],
+    retain_graph: bool,
+    create_graph: bool,
+    targets: Sequence[Edge] | None = None,
+    capture: bool = False,
+) -> Grads:
+    """Returns the gradients of `targets` if told to capture them."""
+    edges = [edge_of(root) for root in roots]
+    backward = BackwardPass(edges, targets, capture, retain_graph)
+    observer.current.backward_started(roots, list(backward.to_run))
+    running.append(backward)
+    try:
+        with recording(create_graph), unreported():
+            backward.deliver(edges, conform("GraphRoot", edges, grads))
+            while backward.queue:
+                backward.run_next()
+    finally:
+        running.pop()
+        backward.arrived.clear()
+        backward.recomputed.clear()
+        observer.current.backward_ended()
+    return [backward.captured[target] for target in targets or ()] if capture else []
+
+
+def _count_dependencies(roots: Sequence[Edge]) -> dict[Node, int]:
+    """How many gradients each node that can be reached has to wait for."""
+    counts: dict[Node, int] = {}
+    edges = list(roots)
+    while edges:
+        node, _ = edges.pop()
+        if node is not None:
+            if node not in counts:
+                edges.extend(node._edges)
+            counts[node] = counts.get(node, 0) + 1
+    return counts
+
+
+def _leading_to(targets: Sequence[Edge], nodes: dict[Node, int]) -> set[Node]:
+    senders: dict[Node | None, list[Node]] = {}
+    for node in nodes:
+        for receiver, _ in node._edges:
+            senders.setdefault(receiver, []).append(node)
+    found: set[Node] = set()
+    frontier = [node for node, _ in targets if node is not None]
+    while frontier:
+        for sender in senders.pop(frontier.pop(), ()):
+            found.add(sender)
+            frontier.append(sender)
+    return found
+
+
+def conform(name: str, edges: Sequence[Edge], grads: Sequence[Tensor | None]) -> Grads:
+    """Undo broadcasting and promotion, so that each gradient has the shape and dtype of the input that it is for."""
+    conformed: Grads = []
+    for index, ((node, output_nr), grad) in enumerate(zip(edges, grads, strict=True)):
+        expected = None if node is None else node._outputs[output_nr]
+        if expected is None or grad is None:
+            conformed.append(None)
+            continue
+        shape, dtype, device = expected
+        if grad._layout.shape != shape:
+            if not expands_to(shape, grad._layout.shape):
+                raise RuntimeError(
+                    f"Function {name} returned an invalid gradient at index {index}: "
+                    f"its shape is {list(grad.shape)}, but the input's is {list(shape)}"
+                )
+            grad = grad.sum_to_size(shape)
+        if grad._dtype is not dtype or grad._storage.device is not device:
+            grad = grad.to(device, dtype)
+        conformed.append(grad)
+    return conformed
+
+
+def _run_tensor_hooks(node: Node, grads: Grads) -> None:
+    for hooks in (node.variable._hooks if type(node) is AccumulateGrad else None, node._hooks):
+        if hooks is None:
+            continue
+        for output_nr, table in list(hooks.on_grad.items()):
+            for hook in list(table.values()):
+                grads[output_nr] = _replacement(hook, grads[output_nr], call_program(hook, grads[output_nr]))
+        for output_nr, reference in hooks.retaining.items():
+            tensor, grad = reference(), grads[output_nr]
+            if tensor is not None and grad is not None:
+                tensor._grad = grad._clone_as(fresh_layout(grad.shape)) if tensor._grad is None else tensor._grad + grad
+
+
+def _replacement(hook: Any, grad: Tensor | None, returned: Any) -> Tensor | None:
+    if returned is None:
+        return grad
+    name = getattr(hook, "__name__", "<unknown>")
+    if not isinstance(returned, Tensor):
+        raise TypeError(f"expected Variable, but hook returned '{type(returned).__name__}'")
+    if grad is None:
+        raise RuntimeError("can't replace a None gradient with a tensor in a hook")
+    if returned._dtype is not grad._dtype:
+        raise RuntimeError(f"hook '{name}' has changed the type of the gradient, from {grad.dtype} to {returned.dtype}")
+    if returned.shape != grad.shape:
+        raise RuntimeError(f"hook '{name}' has changed the size of the gradient, from {grad.shape} to {returned.shape}")
+    return returned
+
+
+def _run_node_hooks(table: HookTable, grads: Grads, *others: Any) -> Grads:
+    for hook in list(table.values()):
+        returned = call_program(hook, tuple(grads), *others)
+        if returned is None:
+            continue
+        if not isinstance(returned, tuple):
+            raise TypeError(f"expected tuple, but hook returned '{type(returned).__name__}'")
+        if len(returned) != len(grads):
+            name = getattr(hook, "__name__", "<unknown>")
+            raise RuntimeError(f"hook '{name}' has returned an incorrect number of values: {len(returned)}")
+        grads = [None if new is None else _replacement(hook, old, new) for old, new in zip(grads, returned, strict=True)]
+    return grads
+
+
+def _check_for_nan(node: Node, outgoing: Grads) -> None:
+    for index, grad in enumerate(outgoing):
+        if grad is not None and has_values(grad) and grad.isnan().any():
+            raise RuntimeError(f"Function '{node.name()}' returned nan values in its {index}th output.")

@@ -1,0 +1,139 @@
+"""A node of the backward graph: where its gradients go, and what it saved to compute them."""
+
+from __future__ import annotations
+
+import weakref
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+from engine import observer
+from engine.autograd.hooks import Hooks, RemovableHandle, add_hook, hooks_of
+from engine.autograd.saved import SavedTensor
+from engine.layout import Shape
+from engine.tensor.devices import Device
+from engine.tensor.dtypes import DType, float64, number_dtype
+from engine.tensor.kernels import from_values
+from engine.tensor.refusals import unsupported
+from engine.tensor.storage import next_serial
+from engine.tensor.tensor import Tensor
+
+Edge = tuple["Node | None", int]
+"""The node that receives a gradient, and which of its forward outputs that gradient is for."""
+Grads = list[Tensor | None]
+
+NO_EDGE: Edge = (None, 0)
+
+
+class Node:
+    __slots__ = ("__weakref__", "_edges", "_hooks", "_outputs", "_saved", "_serial", "_within", "line", "scope")
+
+    def __init__(self, edges: tuple[Edge, ...]) -> None:
+        self._serial = next_serial()
+        self._edges = edges
+        self._outputs: tuple[tuple[Shape, DType, Device] | None, ...] = ()
+        """What the gradient of each forward output must look like."""
+        self._saved: dict[str, Any] = {}
+        """By PyTorch's names: a `SavedTensor`, a list of those and Nones, or a plain value."""
+        self._hooks: Hooks | None = None
+        self._within: weakref.ref[Node] | None = None
+        """The CopySlices that runs this node, if one does."""
+        self.line: int | None = None
+        self.scope: Any = None
+
+    def _run(self, grads: Grads, needs: Sequence[bool]) -> Sequence[Tensor | None]:
+        """One gradient for each edge, given one for each forward output."""
+        raise NotImplementedError
+
+    def _outer(self) -> Node:
+        return (self._within and self._within()) or self
+
+    def _expect(self, outputs: Sequence[Any]) -> None:
+        self._outputs = tuple(
+            [(t._layout.shape, t._dtype, t._storage.device) if isinstance(t, Tensor) else None for t in outputs]
+        )
+
+    def _adopt(self, tensor: Tensor, output_nr: int) -> None:
+        tensor._grad_fn, tensor._output_nr, tensor._requires_grad = self, output_nr, True
+
+    def _saved_tensors(self) -> Iterator[tuple[str, SavedTensor]]:
+        for name, value in self._saved.items():
+            if type(value) is SavedTensor:
+                yield name, value
+            elif type(value) is list:
+                yield from ((name, item) for item in value if type(item) is SavedTensor)
+
+    def _release(self) -> None:
+        for _, saved in self._saved_tensors():
+            saved.release()
+
+    def _unpack(self, name: str) -> Any:
+        value = self._saved[name]
+        if type(value) is SavedTensor:
+            return value.unpack(self, name)
+        if type(value) is list:
+            return [item.unpack(self, name) if type(item) is SavedTensor else item for item in value]
+        return value
+
+    def name(self) -> str:
+        return type(self).__name__
+
+    @property
+    def next_functions(self) -> tuple[Edge, ...]:
+        return self._edges
+
+    def _sequence_nr(self) -> int:
+        return self._serial
+
+    def register_hook(self, hook: Callable[..., Any]) -> RemovableHandle:
+        return add_hook(hooks_of(self).after, hook)
+
+    def register_prehook(self, hook: Callable[..., Any]) -> RemovableHandle:
+        return add_hook(hooks_of(self).before, hook)
+
+    def __call__(self, *grads: Tensor | None) -> Any:
+        results = tuple(self._run(list(grads), [node is not None for node, _ in self._edges]))
+        return results[0] if len(results) == 1 else results
+
+    def __dir__(self) -> list[str]:
+        public = ["name", "next_functions", "register_hook", "register_prehook", "requires_grad"]
+        return [*public, *(f"_saved_{name}" for name in self._saved)]
+
+    def __getattr__(self, attribute: str) -> Any:
+        name = attribute.removeprefix("_saved_")
+        if name != attribute and name in self._saved:
+            value = self._unpack(name)
+            if type(self._saved[name]) is SavedTensor and not isinstance(value, Tensor):
+                return from_values(value, float64 if isinstance(value, float) else number_dtype(value))
+            return tuple(value) if isinstance(value, list | tuple) else value
+        if attribute == "requires_grad":
+            return True
+        if attribute in ("metadata", "_input_metadata") or attribute.removeprefix("_raw_saved_") in self._saved:
+            unsupported(f"{self.name()}.{attribute}")
+        raise AttributeError(f"'{type(self).__name__}' object has no attribute '{attribute}'")
+
+
+class AccumulateGrad(Node):
+    """The end of the graph: adds the gradient into a leaf's `.grad`."""
+
+    __slots__ = ("variable",)
+    __module__ = "builtins"
+
+    def __init__(self, variable: Tensor) -> None:
+        super().__init__(())
+        self.variable = variable
+        self._expect((variable,))
+
+    def name(self) -> str:
+        return "torch::autograd::AccumulateGrad"
+
+    def _adopt(self, tensor: Tensor, output_nr: int) -> None:
+        tensor._requires_grad, tensor._accumulator = True, weakref.ref(self)
+
+
+def accumulator_of(leaf: Tensor) -> Node:
+    node = leaf._accumulator and leaf._accumulator()
+    if node is None:
+        node = AccumulateGrad(leaf)
+        leaf._accumulator = weakref.ref(node)
+        observer.current.recorded(node)
+    return node

@@ -1,0 +1,1 @@
+"""Storages, tensors and operators. Importing `engine.tensor.operators` gives `Tensor` its methods."""

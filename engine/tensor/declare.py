@@ -1,0 +1,157 @@
+"""The one way to declare an operator. A declaration gives it its method, function, in-place form, tests and docs row."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, TypeVar, cast
+
+from engine.tensor.arguments import Signature, is_operand
+from engine.tensor.calls import as_one_operator, nesting
+from engine.tensor.samples import Sample, alone
+from engine.tensor.subclasses import keeping_subclass
+from engine.tensor.tensor import Tensor
+from engine.tensor.writing import in_place, in_place_view, write_out
+
+Forward = TypeVar("Forward", bound=Callable[..., Any])
+Effect = Literal["new", "view", "copy", "view or copy", "same or copy", "write", "query"]
+
+
+@dataclass(frozen=True)
+class Operator:
+    name: str
+    effect: Effect
+    """What it does to memory. `new` computes values, `copy` only moves them, and `query` returns no tensor."""
+    summary: str
+    aliases: tuple[str, ...]
+    method: bool
+    modules: tuple[str, ...]
+    """Where it is a function: `torch`, `torch.nn.functional`."""
+    inplace: bool
+    """Whether there is a method `name_`."""
+    symbol: str | None
+    sample: Sample | None
+    random: bool
+    """Its values are not PyTorch's, so tests compare everything else."""
+
+
+OPERATORS: list[Operator] = []
+FUNCTIONS: dict[str, dict[str, Callable[..., Any]]] = {}
+"""By module and name."""
+
+
+def operator(
+    name: str | None = None,
+    *,
+    effect: Effect = "new",
+    aliases: Sequence[str] = (),
+    method: bool = True,
+    modules: Sequence[str] = ("torch",),
+    inplace: bool | Callable[..., Tensor] = False,
+    symbol: str | None = None,
+    reflected: Callable[..., Any] | None = None,
+    sample: Sample | None = alone,
+    random: bool = False,
+) -> Callable[[Forward], Forward]:
+    """Declare the decorated function as an operator, under its own name unless given one.
+
+    Its parameters are PyTorch's, and those annotated with a type that `engine.tensor.arguments` knows are checked. The
+    function is returned unwrapped, for other operators to call at no cost.
+
+    `inplace=True` derives `name_`; a function given instead is used as it is. `symbol="add"` gives `+`, and `+=` if
+    there is an in-place form; `reflected(tensor, other)` computes `other + tensor`.
+    """
+
+    def declare(forward: Forward) -> Forward:
+        own_name = name or forward.__name__
+        signature = Signature(forward)
+        overwrite = inplace if callable(inplace) else None
+        if inplace is True:
+            overwrite = in_place_view(forward) if effect == "view" else in_place(forward)
+        for spelling in (own_name, *aliases):
+            if method:
+                setattr(Tensor, spelling, _entry(spelling, forward, signature, as_method=True))
+            for module in modules:
+                FUNCTIONS.setdefault(module, {})[spelling] = _entry(spelling, forward, signature, as_method=False)
+            if overwrite is not None:
+                setattr(Tensor, f"{spelling}_", _entry(f"{spelling}_", overwrite, signature, as_method=True))
+                FUNCTIONS.setdefault("torch", {})[f"{spelling}_"] = getattr(Tensor, f"{spelling}_")
+        if symbol is not None:
+            _declare_symbol(own_name, symbol, forward, overwrite, reflected, signature)
+        summary = (forward.__doc__ or "").strip().partition("\n")[0]
+        OPERATORS.append(
+            Operator(own_name, effect, summary, tuple(aliases), method, tuple(modules), bool(inplace), symbol, sample, random)
+        )
+        return forward
+
+    return declare
+
+
+def _entry(name: str, forward: Callable[..., Any], signature: Signature, as_method: bool) -> Callable[..., Any]:
+    """What the program calls: checks the arguments, runs `forward` and reports the call."""
+
+    def checked(*args: Any, **kwargs: Any) -> Any:
+        out = kwargs.pop("out", None) if kwargs and not as_method and "out" not in signature.keywords else None
+        args, kwargs = signature.bind(name, as_method, args, kwargs)
+        if out is not None:
+            return write_out(name, forward, out, args, kwargs)
+        return keeping_subclass(forward(*args, **kwargs), args)
+
+    def entry(*args: Any, **kwargs: Any) -> Any:
+        return checked(*args, **kwargs) if nesting.inside else as_one_operator(name, checked, args, kwargs)
+
+    entry.__name__ = entry.__qualname__ = name
+    entry.__doc__, entry.__module__ = forward.__doc__, "torch"
+    return entry
+
+
+def _declare_symbol(
+    name: str,
+    symbol: str,
+    forward: Callable[..., Any],
+    overwrite: Callable[..., Any] | None,
+    reflected: Callable[..., Any] | None,
+    signature: Signature,
+) -> None:
+    if signature.required == 1:
+        setattr(Tensor, f"__{symbol}__", _entry(name, forward, signature, as_method=True))
+        return
+    setattr(Tensor, f"__{symbol}__", _binary(_entry(name, forward, signature, as_method=True), signature))
+    if reflected is not None:
+        setattr(Tensor, f"__r{symbol}__", _binary(_entry(name, reflected, signature, as_method=True), signature))
+    if overwrite is not None and symbol not in ("eq", "ne", "lt", "le", "gt", "ge"):
+        setattr(Tensor, f"__i{symbol}__", _binary(_entry(f"{name}_", overwrite, signature, as_method=True), signature))
+
+
+def _binary(entry: Callable[..., Any], signature: Signature) -> Callable[[Tensor, Any], Any]:
+    """An operand that the operator does not take is left for Python to offer to the other side."""
+    kind = signature.positional_kinds[1]
+    tensors_only = kind is not None and kind.exact == (Tensor,)
+
+    def apply(self: Tensor, other: Any) -> Any:
+        fits = isinstance(other, Tensor) or (not tensors_only and is_operand(other))
+        return entry(self, other) if fits else NotImplemented
+
+    return apply
+
+
+def member(name: str | None = None, *, of: type = Tensor) -> Callable[[Forward], Forward]:
+    """Attach a function to `Tensor` as a method that is no step of the program, such as `stride`."""
+
+    def attach(function: Forward) -> Forward:
+        setattr(of, name or function.__name__, function)
+        return function
+
+    return attach
+
+
+def attribute(name: str | None = None, *, reported: bool = False) -> Callable[[Forward], Forward]:
+    """Attach a function to `Tensor` as a property. A `reported` one is an operator, as `.T` is."""
+
+    def attach(getter: Forward) -> Forward:
+        own_name = name or getter.__name__
+        read = _entry(own_name, getter, Signature(getter), as_method=True) if reported else getter
+        setattr(Tensor, own_name, property(read))
+        return cast(Forward, getter)
+
+    return attach

@@ -1,0 +1,129 @@
+"""Element types and PyTorch's rules for mixing them."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import ml_dtypes
+import numpy as np
+
+BOOLEAN, INTEGRAL, FLOATING = range(3)
+
+
+class DType:
+    __slots__ = ("category", "is_floating_point", "itemsize", "label", "name", "numpy", "working")
+    is_complex = False
+
+    def __init__(self, name: str, label: str, category: int) -> None:
+        self.name = name
+        self.label = label
+        """Its name in error messages and legacy classes: `Float`, `Long`."""
+        self.category = category
+        self.numpy: np.dtype[Any] = np.dtype(ml_dtypes.bfloat16 if name == "bfloat16" else name)
+        self.itemsize = self.numpy.itemsize
+        self.is_floating_point = category == FLOATING
+        self.working = np.dtype("float32") if self.is_floating_point and self.itemsize == 2 else self.numpy
+        """What arithmetic is done in: 16-bit floats are widened, and rounded once at the end."""
+
+    @property
+    def is_signed(self) -> bool:
+        return self.numpy.kind not in "bu"
+
+    @property
+    def c_name(self) -> str:
+        """How some of PyTorch's errors spell it."""
+        return _C_NAMES[self.name]
+
+    def __repr__(self) -> str:
+        return f"torch.{self.name}"
+
+    def __reduce__(self) -> str:
+        return self.name
+
+
+DType.__module__, DType.__name__, DType.__qualname__ = "torch", "dtype", "dtype"
+
+bool_ = DType("bool", "Bool", BOOLEAN)
+uint8 = DType("uint8", "Byte", INTEGRAL)
+int8 = DType("int8", "Char", INTEGRAL)
+int16 = DType("int16", "Short", INTEGRAL)
+int32 = DType("int32", "Int", INTEGRAL)
+int64 = DType("int64", "Long", INTEGRAL)
+float16 = DType("float16", "Half", FLOATING)
+bfloat16 = DType("bfloat16", "BFloat16", FLOATING)
+float32 = DType("float32", "Float", FLOATING)
+float64 = DType("float64", "Double", FLOATING)
+
+DTYPES = (bool_, uint8, int8, int16, int32, int64, float16, bfloat16, float32, float64)
+FROM_NUMPY = {dtype.numpy: dtype for dtype in DTYPES}
+FROM_PYTHON = {bool: bool_, int: int64, float: float64}
+_C_NAMES = {
+    "bool": "bool",
+    "uint8": "unsigned char",
+    "int8": "signed char",
+    "int16": "short int",
+    "int32": "int",
+    "int64": "long int",
+    "float16": "c10::Half",
+    "bfloat16": "c10::BFloat16",
+    "float32": "float",
+    "float64": "double",
+}
+
+_default = float32
+
+
+def default_dtype() -> DType:
+    return _default
+
+
+def set_default_dtype(dtype: DType) -> None:
+    global _default
+    if not isinstance(dtype, DType) or not dtype.is_floating_point:
+        raise TypeError(f"only floating-point types are supported as the default, not {dtype}")
+    _default = dtype
+
+
+def number_dtype(number: float) -> DType:
+    if isinstance(number, bool):
+        return bool_
+    return int64 if isinstance(number, int) else _default
+
+
+def promote_types(first: DType, second: DType) -> DType:
+    """The higher category wins; within one, the smallest type that holds both."""
+    if first is second:
+        return first
+    if first.category != second.category:
+        return first if first.category > second.category else second
+    if first.itemsize == second.itemsize:
+        return float32 if first.is_floating_point else int16
+    wider = first if first.itemsize > second.itemsize else second
+    return wider
+
+
+def result_type(*operands: Any) -> DType:
+    """Tensors with dims outrank 0-d tensors, which outrank numbers. A lower rank counts only from a higher category."""
+    ranks: list[DType | None] = [None, None, None]
+    for operand in operands:
+        if isinstance(operand, int | float):
+            rank, dtype = 2, number_dtype(operand)
+        else:
+            rank, dtype = (0 if operand._layout.shape else 1), operand._dtype
+        seen = ranks[rank]
+        ranks[rank] = dtype if seen is None else promote_types(seen, dtype)
+    result = None
+    for candidate in ranks:
+        if candidate is not None and (result is None or candidate.category > result.category):
+            result = candidate
+    assert result is not None
+    return result
+
+
+def floating(dtype: DType) -> DType:
+    """The result type of an operator such as `sin`, which turns whole numbers into floats."""
+    return dtype if dtype.is_floating_point else _default
+
+
+def can_cast(from_: DType, to: DType) -> bool:
+    return from_.category <= to.category

@@ -1,0 +1,22 @@
+"""What real PyTorch offers, so that something we lack can be told from the program's own mistake."""
+
+import json
+from pathlib import Path
+
+_REAL = json.loads(Path(__file__).with_name("real_names.json").read_text(encoding="utf-8"))
+"""Written by `python -m tests.engine.tensor.list_real_names`. Lists are kept as text with spaces: that loads fastest."""
+
+
+def names_in(owner: str) -> list[str] | None:
+    """The attributes of a module or class such as `torch.nn` or `torch.Tensor`. None if it is not listed."""
+    names = _REAL["names"].get(owner)
+    return None if names is None else names.split()
+
+
+def takes_keyword(name: str, keyword: str) -> bool:
+    return keyword in _REAL["keywords"].get(name, "").split()
+
+
+def is_overloaded(name: str, as_method: bool) -> bool:
+    """Whether PyTorch's operator has several signatures."""
+    return name in _REAL["overloaded methods" if as_method else "overloaded functions"].split()

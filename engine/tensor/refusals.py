@@ -1,0 +1,15 @@
+"""How the engine ends a run that needs something it lacks. It never answers approximately."""
+
+from typing import NoReturn
+
+from engine import observer
+from engine.message import message
+
+
+def unsupported(name: str) -> NoReturn:
+    """`name` is code: `torch.fft`, `Conv2d(padding_mode='circular')`."""
+    observer.current.halt("unsupported", message("engine.unsupported_name", name=name))
+
+
+def unsupported_argument(name: str, argument: str) -> NoReturn:
+    observer.current.halt("unsupported", message("engine.unsupported_argument", name=name, argument=argument))
