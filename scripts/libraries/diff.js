@@ -1,1 +1,1 @@
-export { diffLines } from "diff";
+export { diffArrays } from "diff";

@@ -5,7 +5,7 @@
 /**
  * @typedef {object} Position
  * @property {number} [step] an index; -1 is the last step
- * @property {Tab} [tab] left out, the tab follows the story
+ * @property {Tab} [tab] left out, the one that tells the program's story
  */
 
 /** @typedef {{ code: string, title?: string }} Program */

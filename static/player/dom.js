@@ -16,6 +16,9 @@ export function set(element, attributes) {
   for (const [name, value] of Object.entries(attributes)) {
     if (name.startsWith("on")) {
       Object.assign(element, { [name]: value });
+    } else if (name === "style") {
+      // The page's policy refuses the attribute, but not the property.
+      Object.assign(element, { style: value || "" });
     } else if (name === "text") {
       const text = String(value ?? "");
       if (element.textContent !== text) element.textContent = text;

@@ -47,6 +47,9 @@ function advance(state, steps) {
     for (const [id, fields] of Object.entries(step.objects ?? {})) {
       objects[id] = { ...(objects[id] ?? NEW_OBJECT), ...fields };
     }
+    for (const [id, added] of Object.entries(step.appended ?? {})) {
+      if (objects[id]) objects[id] = { ...objects[id], refs: objects[id].refs.concat(added) };
+    }
     for (const [id, refcount] of Object.entries(step.counts ?? {})) {
       if (objects[id]) objects[id] = { ...objects[id], refcount };
     }

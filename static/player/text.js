@@ -29,21 +29,23 @@ export function formatTuple(items) {
 }
 
 /**
- * The message with a key, its `{name}` and `{size:bytes}` filled in. Marks are kept, for `rich` or `plain`.
+ * The message with a key, its `{name}`, `{size:bytes}` and `{n:count}` filled in. Where a key has the forms `one`
+ * and `other`, the value `count` chooses. Marks are kept, for `rich` or `plain`.
  * @param {string} key
  * @param {Record<string, Value>} [values]
  */
 export function t(key, values = {}) {
   catalogue ??= JSON.parse(document.getElementById("messages")?.textContent ?? "{}");
-  const template = catalogue?.[key];
+  const template = catalogue?.[key] ?? catalogue?.[`${key}.${values.count === 1 ? "one" : "other"}`];
   if (template === undefined) {
     console.error(`No message for ${key}`);
     return key;
   }
-  return template.replace(/\{(\w+)(:bytes)?\}/g, (_, name, asBytes) => {
+  return template.replace(/\{(\w+)(?::(\w+))?\}/g, (_, name, style) => {
     const value = values[name];
     if (value === undefined) console.error(`No value for {${name}} in ${key}`);
-    return asBytes ? formatBytes(Number(value)) : [value].flat().join(", ");
+    if (style === "bytes") return formatBytes(Number(value));
+    return style === "count" ? Number(value).toLocaleString("en") : [value].flat().join(", ");
   });
 }
 

@@ -108,6 +108,7 @@
  * @property {Tab} [tab]
  * @property {number[]} [span]
  * @property {Record<string, Partial<HeapObject>>} [objects]
+ * @property {Record<string, Ref[]>} [appended]
  * @property {Record<string, number>} [counts]
  * @property {string[]} [freed]
  * @property {Record<string, string | null>} [names]

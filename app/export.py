@@ -1,0 +1,31 @@
+"""One HTML file that carries a trace and the player, and plays with no server and no network."""
+
+from base64 import b64encode
+from hashlib import sha256
+from typing import Any
+
+from app.catalogue import negotiate
+from app.static_files import STATIC
+from app.templating import render
+from app.trace import Trace
+
+BUNDLES = STATIC / "vendor"
+
+
+def standalone_html(trace: Trace) -> str:
+    return _player(negotiate(trace["lang"]), {"traces": [trace]}).decode()
+
+
+def empty_player(lang: str) -> bytes:
+    """The same file with null for its contents. The page fills them in, so a trace never travels back."""
+    return _player(lang, None)
+
+
+def _player(lang: str, contents: dict[str, Any] | None) -> bytes:
+    script, style, worker = (
+        (BUNDLES / name).read_text(encoding="utf-8") for name in ("offline.js", "offline.css", "offline-worker.js")
+    )
+    script_hash = b64encode(sha256(script.encode()).digest()).decode()
+    return render(
+        "offline.html", lang, contents=contents, script=script, script_hash=script_hash, style=style, worker=worker
+    )

@@ -1,0 +1,44 @@
+// Starts the compact player that other pages put in a frame. It shows what its share link holds, and keeps nothing.
+
+import { fill, html } from "../player/dom.js";
+import { createPlayer } from "../player/player.js";
+import { t } from "../player/text.js";
+import { runPrograms } from "./api.js";
+import { decodeLink, LinkError } from "./link.js";
+
+const root = /** @type {HTMLElement} */ (document.getElementById("player"));
+const player = createPlayer(root);
+const href = `./${location.search}${location.hash}`;
+const openLink = html("a", { class: "button small quiet", href, target: "_blank" }, t("page.embed.open"));
+const runButton = html("button", { class: "button small primary", hidden: true }, t("page.run"));
+fill(player.sides[0].tools, runButton, openLink);
+
+/** @param {string} notice */
+function offerRun(notice) {
+  runButton.hidden = false;
+  player.show([], { notice });
+}
+
+/** @param {import("./link.js").Shared} shared */
+async function open({ programs, position, tab }) {
+  player.setComparing(programs.length > 1);
+  programs.forEach(({ code, title }, side) => {
+    player.sides[side].open(code);
+    player.nameSide(side, title ?? "");
+  });
+  const run = async () => {
+    runButton.hidden = true;
+    const outcome = await runPrograms(programs).catch((/** @type {Error} */ error) => error);
+    if (outcome instanceof Error) offerRun(outcome.message);
+    else player.show(outcome, { position, tab });
+  };
+  runButton.onclick = run;
+  if (root.dataset.confined === "true") await run();
+  else offerRun(t("page.link.waits"));
+}
+
+const shared = await decodeLink(location.hash).catch((/** @type {LinkError} */ error) => error);
+if (shared && !(shared instanceof LinkError)) await open(shared);
+else player.show([], { notice: t(`page.link.${shared?.reason ?? "damaged"}`) });
+addEventListener("hashchange", () => location.reload());
+root.dataset.started = "true";

@@ -1,0 +1,78 @@
+// Share links. The fragment is `v1.` and then JSON, compressed with zlib (whose checksum shows damage), in base64url.
+
+import { TABS } from "../player/trace.js";
+import * as v from "../vendor/valibot.js";
+
+/** @typedef {{ code: string, title?: string, collectAt?: number }} Program */
+/** @typedef {{ programs: Program[], position?: number, tab?: import("../player/trace.js").Tab }} Shared */
+
+export const LINK_VERSION = 1;
+export const MAX_LINK_BYTES = 1_000_000;
+
+// Fed in pieces, no piece can inflate to much more than the limit before it is counted.
+const PIECE_BYTES = 1024;
+
+const index = v.pipe(v.number(), v.integer(), v.minValue(0));
+const program = v.object({ code: v.string(), title: v.optional(v.string()), collectAt: v.optional(index) });
+const shared = v.object({
+  programs: v.pipe(v.array(program), v.minLength(1), v.maxLength(2)),
+  position: v.optional(index),
+  tab: v.optional(v.picklist(TABS)),
+});
+
+export class LinkError extends Error {
+  /** @param {"damaged" | "newer" | "too_large"} reason */
+  constructor(reason) {
+    super(reason);
+    this.reason = reason;
+  }
+}
+
+/**
+ * @param {Shared} state
+ * @returns {Promise<string>} a fragment, with its `#`
+ */
+export async function encodeLink(state) {
+  const stream = new Blob([JSON.stringify(state)]).stream().pipeThrough(new CompressionStream("deflate"));
+  const bytes = new Uint8Array(await new Response(stream).arrayBuffer());
+  const base64 = btoa(Array.from(bytes, (byte) => String.fromCharCode(byte)).join(""));
+  return `#v${LINK_VERSION}.${base64.replaceAll("+", "-").replaceAll("/", "_").replaceAll("=", "")}`;
+}
+
+/** @param {Uint8Array<ArrayBuffer>} bytes */
+async function inflate(bytes) {
+  let start = 0;
+  const pieces = new ReadableStream({
+    pull: (queue) => (start < bytes.length ? queue.enqueue(bytes.slice(start, (start += PIECE_BYTES))) : queue.close()),
+  });
+  const reader = pieces.pipeThrough(new DecompressionStream("deflate")).getReader();
+  const parts = [];
+  let size = 0;
+  for (let part = await reader.read(); !part.done; part = await reader.read()) {
+    size += part.value.length;
+    if (size > MAX_LINK_BYTES) {
+      await reader.cancel();
+      throw new LinkError("too_large");
+    }
+    parts.push(part.value);
+  }
+  return new Blob(parts).text();
+}
+
+/**
+ * Takes a link as mail and chat leave it: wrapped over lines, or with the sentence's punctuation attached.
+ * @param {string} fragment
+ * @returns {Promise<Shared | null>} null for a fragment that is no share link
+ * @throws {LinkError}
+ */
+export async function decodeLink(fragment) {
+  const match = /^#v(\d+)\.?([\w-]*)/.exec(fragment.replace(/\s|%20|%0[AD9]/gi, ""));
+  if (!match) return null;
+  if (Number(match[1]) !== LINK_VERSION) throw new LinkError(Number(match[1]) > LINK_VERSION ? "newer" : "damaged");
+  try {
+    const bytes = Uint8Array.from(atob(match[2].replaceAll("-", "+").replaceAll("_", "/")), (c) => c.charCodeAt(0));
+    return v.parse(shared, JSON.parse(await inflate(bytes)));
+  } catch (error) {
+    throw error instanceof LinkError ? error : new LinkError("damaged");
+  }
+}

@@ -1,0 +1,153 @@
+// Starts the page: wires the header to the workspace, fetches add-ons when asked for, and opens the first program.
+
+import { html } from "../player/dom.js";
+import { t } from "../player/text.js";
+import { COMPARISONS, OPENING_EXAMPLE } from "./examples.js";
+import { decodeLink, encodeLink, LinkError } from "./link.js";
+import { closeMenusWhenDone, createPanelSlot, notify, notifyOf, showDialog } from "./overlays.js";
+import { createWorkspace } from "./workspace.js";
+
+/** Add-ons that an address can open, by query parameter. */
+const ADD_ON_PARAMETERS = { lesson: "lessons", playground: "playground", operators: "operator-table" };
+const YEAR_SECONDS = 365 * 24 * 3600;
+
+const byId = (/** @type {string} */ id) => /** @type {HTMLElement} */ (document.getElementById(id));
+const root = byId("player");
+const workspace = createWorkspace(root, root.dataset.confined === "true");
+const { player } = workspace;
+
+/** @type {import("./add-on.js").Page} */
+const page = {
+  lang: document.documentElement.lang,
+  code: () => workspace.codes()[0],
+  load: (code, { title, ...position } = {}) => workspace.load([{ code, title }], position),
+  run: workspace.rerun,
+  compare: (first, second, position) => workspace.load([first, second], position),
+  openTrace(json) {
+    import("./saved-trace.js").then(({ parseTrace }) => workspace.openTrace(parseTrace(json))).catch(notifyOf);
+  },
+  trace: () => player.traces()[0] ?? null,
+  stateAt: player.sides[0].stateAt,
+  step: player.step,
+  goTo: (index) => player.goTo(index),
+  showTab: player.showTab,
+  play: player.play,
+  pause: player.pause,
+  onStep: player.onStep,
+  holdAt: player.holdAt,
+  header: byId("header-slot"),
+  showPanel: createPanelSlot(player.panel, () => player.holdAt(null)),
+  showDialog,
+  notify,
+  announce: player.announce,
+};
+
+/** @param {string} path */
+function fetchModule(path) {
+  return import(path).catch((cause) => {
+    throw new Error(t("page.request.unreachable"), { cause });
+  });
+}
+
+/** @type {(name: string, argument?: string | File) => Promise<void>} */
+async function openAddOn(name, argument) {
+  const { open } = await fetchModule(`../${name}/index.js`);
+  await open(page, argument);
+}
+
+/** @type {(name: string, value: string) => void} The server reads these, so the page comes in the right form. */
+function remember(name, value) {
+  document.cookie = `stridescope_${name}=${value}; max-age=${YEAR_SECONDS}; samesite=lax`;
+}
+
+/** @type {Record<string, (value: string) => unknown>} By a header button's `data-action`, given its `value`. */
+const actions = {
+  "add-on": openAddOn,
+  open() {
+    const picker = html("input", { type: "file", accept: ".py,.ipynb,.json,.txt" });
+    picker.onchange = () => picker.files?.[0] && openAddOn("open-file", picker.files[0]).catch(notifyOf);
+    picker.click();
+  },
+  compare(name) {
+    const [code] = workspace.codes();
+    workspace.load(COMPARISONS[name] ?? [{ code }, { code, title: t("page.compare.copy_title") }]);
+  },
+  share: async () => (await fetchModule("./share-dialog.js")).showShareDialog(workspace.shared()),
+  export: async (format) => (await fetchModule("./exports.js")).exportAs(format, workspace),
+  keys() {
+    const { content } = /** @type {HTMLTemplateElement} */ (byId("keys"));
+    showDialog({ title: t("page.keys.title"), content: html("div", {}, content.cloneNode(true)) });
+  },
+  theme() {
+    const { dataset } = document.documentElement;
+    const dark = dataset.theme ? dataset.theme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
+    remember("theme", (dataset.theme = dark ? "light" : "dark"));
+  },
+  async language(lang) {
+    remember("lang", lang);
+    const address = new URL(location.href);
+    address.searchParams.delete("lang");
+    const { programs, ...place } = workspace.shared();
+    // Titles are in the old language.
+    address.hash = await encodeLink({
+      programs: programs.map((program) => ({ ...program, title: undefined })),
+      ...place,
+    });
+    history.replaceState(null, "", address);
+    location.reload();
+  },
+  menu() {
+    const toggle = byId("menu-toggle");
+    toggle.ariaExpanded = String(toggle.ariaExpanded !== "true");
+  },
+};
+
+for (const button of document.querySelectorAll("button")) {
+  const { action } = button.dataset;
+  if (!action) continue;
+  button.onclick = () => {
+    if (action !== "menu") byId("menu-toggle").ariaExpanded = "false";
+    Promise.resolve(actions[action](button.value)).catch(notifyOf);
+  };
+}
+closeMenusWhenDone();
+
+// In the capturing phase, or the editor would take a dropped file as text to insert.
+for (const type of /** @type {const} */ (["dragover", "dragleave", "drop"])) {
+  /** @param {DragEvent} event */
+  const onDrag = (event) => {
+    if (!event.dataTransfer?.types.includes("Files")) return;
+    event.preventDefault();
+    event.stopPropagation();
+    byId("drop-hint").hidden = type !== "dragover";
+    const [file] = event.dataTransfer.files;
+    if (type === "drop" && file) openAddOn("open-file", file).catch(notifyOf);
+  };
+  addEventListener(type, onDrag, true);
+}
+
+/**
+ * @param {() => Promise<unknown>} otherwise what to show if the address holds no link, or a damaged one
+ */
+async function openLink(otherwise) {
+  try {
+    const shared = await decodeLink(location.hash);
+    await (shared ? workspace.openShared(shared) : otherwise());
+  } catch (error) {
+    if (!(error instanceof LinkError)) throw error;
+    await otherwise();
+    notify(t(`page.link.${error.reason}`));
+  }
+}
+
+addEventListener("hashchange", () => openLink(async () => {}));
+
+const query = new URLSearchParams(location.search);
+const [parameter, addOn] = Object.entries(ADD_ON_PARAMETERS).find(([name]) => query.has(name)) ?? [];
+await openLink(() =>
+  workspace.hasDraft()
+    ? workspace.openDraft()
+    : workspace.load([{ code: OPENING_EXAMPLE, title: t("page.example") }], { animate: true }),
+);
+if (parameter && addOn) await openAddOn(addOn, query.get(parameter) || undefined).catch(notifyOf);
+root.dataset.started = "true";

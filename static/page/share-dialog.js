@@ -1,0 +1,68 @@
+// The Share dialog: a link, a snippet that embeds the player, and the same run as a curl command.
+
+import { html, set } from "../player/dom.js";
+import { t } from "../player/text.js";
+import { runRequest } from "./api.js";
+import { encodeLink } from "./link.js";
+import { showDialog } from "./overlays.js";
+
+/** @import { Program, Shared } from "./link.js" */
+
+// Some mail and chat programs cut addresses that are longer than this.
+const SAFE_LINK_LENGTH = 2000;
+
+/** @param {string} text */
+const shellQuoted = (text) => `'${text.replaceAll("'", String.raw`'\''`)}'`;
+
+/** @param {Program[]} programs */
+export function curlCommands(programs) {
+  const address = shellQuoted(new URL("api/v1/run", location.href).href);
+  const bodies = programs.map((program) => shellQuoted(JSON.stringify(runRequest(program))));
+  return bodies.map((body) => `curl -sS ${address} -H 'content-type: application/json' -d ${body}`).join("\n");
+}
+
+/** @type {(name: "link" | "embed" | "curl", value: string, warning?: string) => HTMLElement} */
+function copyField(name, value, warning) {
+  const id = `share-${name}`;
+  const field = html("textarea", { id, readonly: true, rows: 2 }, value);
+  field.onfocus = () => field.select();
+  const label = t(`page.share.copy_${name}`);
+  const button = html("button", { class: `button ${name === "link" ? "primary" : ""}`, "aria-live": "polite" }, label);
+  button.autofocus = name === "link";
+  button.onblur = () => set(button, { text: label });
+  button.onclick = async () => {
+    try {
+      await navigator.clipboard.writeText(value);
+      set(button, { text: t("page.share.copied") });
+    } catch {
+      // Browsers keep the clipboard from pages that are served without TLS.
+      field.focus();
+      set(button, { text: t("page.share.copy_by_hand") });
+    }
+  };
+  return html(
+    "div",
+    { class: "copy-field" },
+    html("label", { for: id }, t(`page.share.${name}`)),
+    html("p", { class: "muted" }, t(`page.share.${name}_hint`), warning && ` ${warning}`),
+    field,
+    button,
+  );
+}
+
+/** @param {Shared} shared */
+export async function showShareDialog(shared) {
+  const fragment = await encodeLink(shared);
+  const link = new URL(`./${fragment}`, location.href).href;
+  const frame = new URL(`embed?lang=${document.documentElement.lang}${fragment}`, location.href).href;
+  const height = shared.programs.length > 1 ? 760 : 560;
+  const snippet = `<iframe src="${frame}" title="Stridescope" width="100%" height="${height}" loading="lazy" style="border: 1px solid #8884; border-radius: 10px"></iframe>`;
+  const content = html(
+    "div",
+    { class: "share" },
+    copyField("link", link, link.length > SAFE_LINK_LENGTH ? t("page.share.long") : undefined),
+    copyField("embed", snippet),
+    copyField("curl", curlCommands(shared.programs)),
+  );
+  showDialog({ title: t("page.share.title"), content });
+}

@@ -1,0 +1,225 @@
+// The programs on the page: where they came from, running them, fixing them, and keeping the reader's edits.
+
+import { fill, html, set } from "../player/dom.js";
+import { icon, iconButton } from "../player/icons.js";
+import { createPlayer } from "../player/player.js";
+import { t } from "../player/text.js";
+import { runPrograms } from "./api.js";
+import { createDrafts } from "./drafts.js";
+import { draftsMenu } from "./drafts-menu.js";
+import { clearNotice, notify } from "./overlays.js";
+
+/** @import { Opening } from "../player/player.js" */
+/** @import { Trace } from "../player/trace.js" */
+/** @import { Program, Shared } from "./link.js" */
+/** @typedef {ReturnType<typeof createWorkspace>} Workspace */
+
+/**
+ * @param {HTMLElement} root
+ * @param {boolean} confined whether the server's sandbox holds, so that a program may run before it has been read
+ */
+export function createWorkspace(root, confined) {
+  const drafts = createDrafts(() => localStorage);
+  const player = createPlayer(root, {
+    editing: (side) => ({
+      run: () => rerun(),
+      onEdit: edited,
+      applyFix: (fix) => applyFix(side, fix.code),
+      compareFix(fix) {
+        const before = { code: codes()[side], title: t("page.fix.before") };
+        load([before, { code: fix.code, title: t("page.fix.after") }], { tab: player.tab() });
+      },
+    }),
+    collectAt,
+  });
+
+  /** @type {(string | undefined)[]} One for each program on show. */
+  let titles = [undefined];
+  /** @type {Program[]} What the traces on show were made from. */
+  let ran = [];
+  /** @type {(() => Promise<Trace | null>) | null} The run of a link that waits for a click. */
+  let waiting = null;
+  let isDraft = false;
+  let warnedOfStorage = false;
+  let latest = 0;
+
+  const codes = () => titles.map((_, side) => player.sides[side].editor.text());
+  const programs = () => codes().map((code, side) => ({ code, title: titles[side] }));
+
+  const back = html("button", { class: "button small quiet", onclick: () => openDraft() }, t("page.draft.back"));
+  const runButton = () =>
+    html(
+      "button",
+      { class: "button small run", title: t("page.run_hint"), onclick: () => rerun() },
+      icon("play"),
+      t("page.run"),
+    );
+  const menu = draftsMenu(drafts.list, openDraft);
+  fill(player.sides[0].tools, back, menu, runButton());
+  fill(player.sides[1].tools, runButton(), iconButton("close", t("page.compare.close"), endComparison));
+
+  function label() {
+    const comparing = titles.length > 1;
+    titles.forEach((title, side) => player.nameSide(side, title ?? (isDraft ? t("page.draft.yours") : "")));
+    menu.hidden = drafts.list().length <= Number(isDraft) || comparing;
+    back.hidden = isDraft || menu.hidden;
+  }
+
+  /** The address must not go on naming a link that is no longer what the page shows. */
+  function dropLink() {
+    if (location.hash) history.replaceState(history.state, "", location.pathname + location.search);
+  }
+
+  function keep() {
+    if (!drafts.save(codes()) && !warnedOfStorage) {
+      warnedOfStorage = true;
+      notify(t("page.draft.not_saved"));
+    }
+    if (isDraft) return;
+    isDraft = true;
+    if (titles.length === 1) titles = [undefined];
+    label();
+  }
+
+  /** @param {"typed" | "pasted" | "replaced"} how */
+  function edited(how) {
+    waiting = null;
+    dropLink();
+    if (how === "replaced") isDraft = drafts.switchTo(codes());
+    keep();
+    if (how !== "typed" && confined) run(programs(), how === "pasted" ? { fallbackTab: player.tab() } : {});
+  }
+
+  /**
+   * @param {Program[]} list
+   * @param {Opening} opening
+   * @returns {Promise<Trace | null>} null if it failed, or a later run overtook it
+   */
+  async function run(list, opening) {
+    const turn = ++latest;
+    set(root, { "data-running": true });
+    clearNotice();
+    const outcome = await runPrograms(list).catch((/** @type {Error} */ error) => error);
+    if (turn !== latest) return null;
+    set(root, { "data-running": false });
+    if (outcome instanceof Error) {
+      notify(outcome.message, { label: t("page.request.retry"), run: () => run(list, opening) });
+      return null;
+    }
+    ran = list;
+    root.classList.remove("waiting");
+    player.show(outcome, opening);
+    return outcome[0];
+  }
+
+  /**
+   * Runs what the editors hold. The tab stays, unless the program has become another one or now has a problem.
+   * @param {Opening} [opening]
+   */
+  function rerun(opening) {
+    const pending = waiting;
+    waiting = null;
+    if (pending) return pending();
+    const before = new Set(ran[0]?.code.split("\n"));
+    const lines = codes()[0].split("\n");
+    const alike = lines.filter((line) => line && before.has(line)).length > lines.filter(Boolean).length / 2;
+    return run(programs(), opening ?? { animate: true, fallbackTab: alike ? player.tab() : undefined });
+  }
+
+  /** @param {Program[]} list */
+  function put(list) {
+    latest++;
+    waiting = null;
+    set(root, { "data-running": false });
+    list.forEach(({ code }, side) => player.sides[side].open(code));
+    titles = list.map(({ title }) => title);
+    isDraft = drafts.switchTo(codes());
+    if (isDraft && list.length === 1) titles = [undefined];
+    player.setComparing(list.length > 1);
+    label();
+  }
+
+  /**
+   * Shows programs that the reader did not type, and runs them.
+   * @param {Program[]} list
+   * @param {Opening} [opening]
+   */
+  function load(list, opening = {}) {
+    dropLink();
+    put(list);
+    return run(list, opening);
+  }
+
+  function openDraft(draft = drafts.list()[0]) {
+    return load(draft.codes.slice(0, 2).map((code) => ({ code })));
+  }
+
+  function endComparison() {
+    const wasDraft = isDraft;
+    load([{ code: codes()[0] }], { tab: player.tab() });
+    if (wasDraft) keep();
+  }
+
+  /** @type {(side: number, code: string) => Promise<void>} */
+  async function applyFix(side, code) {
+    const { editor } = player.sides[side];
+    const before = editor.text();
+    editor.replace(code);
+    const after = editor.text();
+    const undo = () => {
+      // Edits made since the fix stay behind as a draft of their own.
+      if (editor.text() !== after) drafts.switchTo([]);
+      editor.replace(before);
+      rerun();
+    };
+    if (await rerun()) notify(t("page.fix.applied"), { label: t("page.fix.undo"), run: undo });
+  }
+
+  /** @type {(side: number, step: number) => void} */
+  function collectAt(side, step) {
+    // The new run will not have the collection that was asked for before, which moves later steps up by one.
+    const after = step > (ran[side].collectAt ?? Infinity) ? step - 1 : step;
+    const list = ran.with(side, { ...ran[side], collectAt: after });
+    run(list, { side, step: after + 1, tab: "references", animate: true });
+  }
+
+  return {
+    player,
+    codes,
+    load,
+    rerun,
+    openDraft,
+    hasDraft: () => drafts.list().length > 0,
+
+    /** @param {Shared} shared */
+    async openShared({ programs, position, tab }) {
+      const list = programs.map((program) => ({ ...program, title: program.title ?? t("page.link.title") }));
+      put(list);
+      const start = () => run(list, { position, tab });
+      if (confined || isDraft) return void (await start());
+      waiting = start;
+      root.classList.add("waiting");
+      player.show([], { notice: t("page.link.waits") });
+    },
+
+    /** @param {Trace} trace */
+    openTrace(trace) {
+      dropLink();
+      clearNotice();
+      ran = [{ code: trace.code, title: t("page.saved.title") }];
+      put(ran);
+      player.show([trace]);
+    },
+
+    /**
+     * What the editors hold, and where the player stands if that is what it shows.
+     * @returns {Shared}
+     */
+    shared() {
+      const fresh = ran.length === titles.length && player.sides.every((side) => !side.isStale());
+      if (!fresh || waiting) return { programs: programs() };
+      const list = programs().map((program, side) => ({ ...program, collectAt: ran[side].collectAt }));
+      return { programs: list, position: player.position(), tab: player.tab() };
+    },
+  };
+}

@@ -1,0 +1,26 @@
+// The keys that drive the player wherever nothing else has a use for them.
+
+import { TABS } from "./trace.js";
+
+/** @type {Record<string, import("./timeline.js").Move>} */
+const MOVES = { ArrowLeft: "back", ArrowRight: "forward", Home: "first", End: "last" };
+
+/**
+ * @param {object} actions
+ * @param {(move: import("./timeline.js").Move) => void} actions.move
+ * @param {() => void} actions.togglePlay
+ * @param {(tab: import("./trace.js").Tab) => void} actions.showTab
+ */
+export function listenToKeys({ move, togglePlay, showTab }) {
+  document.addEventListener("keydown", (event) => {
+    const { key, target } = event;
+    if (event.defaultPrevented || event.ctrlKey || event.metaKey || event.altKey) return;
+    if (!(target instanceof Element) || target.closest("input, select, textarea, dialog, .editor")) return;
+    if (key === "ArrowRight" && event.shiftKey) move("over");
+    else if (MOVES[key]) move(MOVES[key]);
+    else if (key === " " && !target.closest("button, summary, [role=button]")) togglePlay();
+    else if (TABS[Number(key) - 1]) showTab(TABS[Number(key) - 1]);
+    else return;
+    event.preventDefault();
+  });
+}

@@ -1,0 +1,103 @@
+// One trace's caption and drawing. It makes each view when its tab is first opened, and draws only the open one.
+
+import { fill, html, set } from "./dom.js";
+import { loadView } from "./loading.js";
+import { rich, t } from "./text.js";
+
+/** @import { Tab } from "./trace.js" */
+/** @import { Moment, View, ViewContext } from "../views/view.js" */
+
+/** @param {HTMLElement} asides where each view's panel of details goes */
+export function createPicture(asides) {
+  const caption = html("p", { class: "caption" });
+  const hosts = html("div", { class: "view-hosts" });
+  const message = html("p", { class: "picture-message", hidden: true });
+  const element = html("div", { class: "picture" }, caption, hosts, message);
+
+  /** @type {Map<Tab, { view: View, host: HTMLElement, aside: HTMLElement }>} */
+  const views = new Map();
+  /** @type {Omit<ViewContext, "aside"> | null} */
+  let context = null;
+  /** @type {{ tab: Tab, index: number } | null} What is on show. */
+  let drawn = null;
+  let latest = 0;
+
+  /** @param {string | null} text */
+  function say(text) {
+    set(fill(message, text && rich(text)), { hidden: text === null });
+    hosts.hidden = text !== null;
+  }
+
+  /** @param {Tab} tab */
+  function reveal(tab) {
+    say(null);
+    for (const [name, { host, aside }] of views) host.hidden = aside.hidden = name !== tab;
+  }
+
+  /** @type {(tab: Tab, moment: Moment, turn: number) => Promise<void>} */
+  async function drawView(tab, moment, turn) {
+    if (!views.has(tab)) {
+      const createView = await loadView(tab);
+      if (turn !== latest || !context) return;
+      const host = html("div", { class: "view-host", "data-view": tab });
+      const aside = html("div", { class: "card aside" });
+      say(null);
+      hosts.append(host);
+      asides.append(aside);
+      views.set(tab, { view: createView(host, { ...context, aside }), host, aside });
+    }
+    const view = views.get(tab)?.view;
+    if (!view || !context) return;
+    reveal(tab);
+    const { index } = moment;
+    if (moment.animate && (drawn?.tab !== tab || drawn.index !== index - 1)) {
+      // Motion starts from the step before, which this view has not shown.
+      const [step, before] = [context.trace.steps[index - 1], context.stateAt(index - 2)];
+      view.draw({ index: index - 1, step, state: moment.before, before, animate: false, spot: null });
+    }
+    drawn = { tab, index };
+    await view.draw(moment);
+  }
+
+  return {
+    element,
+
+    /**
+     * Drops the last trace's views.
+     * @param {Omit<ViewContext, "aside"> | null} next
+     * @param {string} [notice] shown in place of a drawing
+     */
+    reset(next, notice) {
+      latest++;
+      for (const { view } of views.values()) view.destroy();
+      views.clear();
+      for (const container of [caption, hosts, asides]) fill(container);
+      context = next;
+      drawn = null;
+      say(notice ?? null);
+      set(element, { "data-settled": true });
+    },
+
+    /**
+     * Settles when the motion has ended.
+     * @param {Tab} tab
+     * @param {Moment} moment
+     */
+    async draw(tab, moment) {
+      const turn = ++latest;
+      const { skipped } = moment.step;
+      const thinned = skipped ? html("span", { class: "badge" }, t("page.note.skipped", { count: skipped })) : null;
+      fill(caption, html("span", {}, rich(moment.step.caption), " ", thinned));
+      set(element, { "data-settled": false });
+      try {
+        await drawView(tab, moment, turn);
+      } catch (error) {
+        console.error(error);
+        if (turn === latest) say(t("page.picture.failed"));
+      }
+      if (turn === latest) set(element, { "data-settled": true });
+    },
+
+    drawing: () => (drawn && !hosts.hidden ? (views.get(drawn.tab)?.view.picture() ?? null) : null),
+  };
+}

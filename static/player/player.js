@@ -1,0 +1,268 @@
+// Plays one trace, or two side by side: it keeps the position and the tab, and has every part show them.
+
+import { align } from "./alignment.js";
+import { createDivider } from "./divider.js";
+import { fill, html, set } from "./dom.js";
+import { listenToKeys } from "./keys.js";
+import { setSpeed } from "./motion.js";
+import { createSide } from "./side.js";
+import { memorySeries, openingStep, openingTab, problemsOf, stepOfProblem, stepOver, suggestedTab } from "./story.js";
+import { createTabs } from "./tabs.js";
+import { plain, t } from "./text.js";
+import { createTimeline } from "./timeline.js";
+
+/** @import { Tab, Trace } from "./trace.js" */
+/** @typedef {ReturnType<typeof createPlayer>} Player */
+
+/**
+ * @typedef {object} Opening
+ * @property {number} [step] an index, or -1 for the last; left out, where the first problem shows, or the last
+ * @property {number} [side] whose step that is
+ * @property {number} [position] on the timeline, in place of a step
+ * @property {Tab} [tab]
+ * @property {Tab} [fallbackTab] opened unless a problem points at another
+ * @property {boolean} [animate]
+ * @property {string} [notice] shown where there is no trace
+ */
+
+/** How long a step stays on show after its motion, in milliseconds. */
+const DWELL = 1100;
+
+/**
+ * @param {HTMLElement} root
+ * @param {object} [server] left out where programs cannot be changed or run again
+ * @param {(side: number) => import("./side.js").Editing} [server.editing]
+ * @param {(side: number, step: number) => void} [server.collectAt]
+ */
+export function createPlayer(root, { editing, collectAt } = {}) {
+  /** @type {Trace[]} */
+  let traces = [];
+  /** @type {number[][]} The step of each trace at each position. */
+  let positions = [];
+  let position = -1;
+  /** @type {Tab} */
+  let tab = "layout";
+  /** @type {number | null} */
+  let hold = null;
+  /** @type {object | null} Stands for the current spell of playing. */
+  let playing = null;
+  let speed = 1;
+  /** @type {Set<(index: number, trace: Trace) => void>} */
+  const listeners = new Set();
+
+  const speech = html("div", { class: "visually-hidden", role: "status" });
+  const announce = (/** @type {string} */ text) => void set(speech, { text });
+  const sides = [0, 1].map((side) =>
+    createSide({
+      label: t(side ? "page.editor.second" : "page.editor.label"),
+      goTo: (index, wanted) => goTo(index, side, wanted),
+      announce,
+      editing: editing?.(side),
+      collectAt: collectAt && ((step) => collectAt(side, step)),
+    }),
+  );
+  const tabs = createTabs(showTab);
+  const timeline = createTimeline({
+    move,
+    togglePlay,
+    scrub: (next) => seek(next, false),
+    setSpeed: (factor) => setSpeed((speed = factor)),
+  });
+  const panel = html("div", { class: "panel-slot" });
+  const pictures = html("div", { id: "pictures", role: "tabpanel" }, ...sides.map((side) => side.picture.element));
+  root.classList.add("player");
+  root.append(
+    html("div", { class: "left" }, panel, html("div", { class: "sources" }, ...sides.map((side) => side.source))),
+    createDivider(root),
+    html("div", { class: "right" }, tabs.element, pictures),
+    timeline.element,
+    speech,
+  );
+  listenToKeys({ move, togglePlay, showTab });
+
+  /** @type {(index: number, side?: number) => number} */
+  function positionOf(index, side = 0) {
+    const found = positions.findIndex((steps) => steps[side] === index);
+    return found < 0 || index === (traces[side]?.steps.length ?? 0) - 1 ? positions.length - 1 : found;
+  }
+
+  const lastPosition = () => (hold === null ? positions.length - 1 : positionOf(hold));
+  const stepsHere = () => traces.map((trace, side) => trace.steps[positions[position]?.[side]]).filter(Boolean);
+
+  /** @param {number[] | null} from the steps being left, where the move should be animated */
+  async function draw(from) {
+    const steps = stepsHere();
+    tabs.show(tab, steps[0] ? suggestedTab(steps[0]) : null);
+    set(pictures, { "aria-labelledby": `tab-${tab}` });
+    timeline.show(position, lastPosition());
+    const drawings = positions[position]?.map((index, side) =>
+      // A side that waits for the other keeps its picture as it is.
+      from?.[side] === index ? null : sides[side].show(index, tab, from?.[side] === index - 1),
+    );
+    await Promise.all(drawings ?? []);
+  }
+
+  function tell() {
+    announce(
+      stepsHere()
+        .map((step) => plain(t("page.spoken", { line: step.line, caption: step.caption })))
+        .join(" "),
+    );
+    if (traces[0]) for (const listener of [...listeners]) listener(positions[position]?.[0] ?? -1, traces[0]);
+  }
+
+  /** @type {(next: number, animate: boolean, wanted?: Tab) => Promise<void>} */
+  async function arrive(next, animate, wanted) {
+    const [from, tabBefore] = [positions[position], tab];
+    const moving = next === position + 1 && animate;
+    position = next;
+    const [step] = stepsHere();
+    tab = wanted ?? (tabs.following() && step ? suggestedTab(step) : null) ?? tab;
+    const drawing = draw(moving && (tab === tabBefore || traces.length === 1) ? from : null);
+    tell();
+    await drawing;
+  }
+
+  /** @type {(next: number, animate: boolean, wanted?: Tab) => void} */
+  function seek(next, animate, wanted) {
+    pause();
+    const target = Math.min(Math.max(0, next), lastPosition());
+    if (target >= 0 && (target !== position || wanted)) arrive(target, animate, wanted);
+  }
+
+  /** @type {(index: number, side?: number, wanted?: Tab) => void} */
+  function goTo(index, side = 0, wanted) {
+    seek(positionOf(index, side), true, wanted);
+  }
+
+  /** @param {import("./timeline.js").Move} name */
+  function move(name) {
+    if (!positions.length) return;
+    const over = () => Math.max(position + 1, positionOf(stepOver(traces[0].steps, positions[position][0])));
+    const targets = { first: 0, back: position - 1, forward: position + 1, last: Infinity };
+    seek(name === "over" ? over() : targets[name], true);
+  }
+
+  /** @param {Tab} next */
+  function showTab(next) {
+    if (next === tab) return;
+    tab = next;
+    draw(null);
+  }
+
+  function pause() {
+    if (playing) timeline.setPlaying(false);
+    playing = null;
+  }
+
+  async function play() {
+    if (playing || !positions.length) return;
+    const spell = (playing = {});
+    timeline.setPlaying(true);
+    let next = position < lastPosition() ? position + 1 : 0;
+    while (playing === spell && next <= lastPosition()) {
+      await arrive(next, true);
+      const eventful = stepsHere().some((step) => suggestedTab(step) || step.output);
+      if (position < lastPosition()) await new Promise((wake) => setTimeout(wake, DWELL / speed / (eventful ? 1 : 3)));
+      next = position + 1;
+    }
+    if (playing === spell) pause();
+  }
+
+  function togglePlay() {
+    if (playing) pause();
+    else play();
+  }
+
+  function plot() {
+    const shown = positions.slice(0, lastPosition() + 1);
+    const series = traces.map((trace, side) => {
+      const memory = memorySeries(trace.steps);
+      /** @type {import("./plot.js").Series["events"]} */
+      const events = problemsOf(trace).map((problem) => ({
+        position: positionOf(stepOfProblem(trace, problem), side),
+        kind: problem === trace.error ? "error" : "finding",
+      }));
+      shown.forEach((steps, at) => {
+        if (trace.steps[steps[side]]?.collection) events.push({ position: at, kind: "collection" });
+      });
+      return {
+        memory: shown.map((steps) => memory[steps[side]] ?? [0, 0, 0]),
+        peak: hold === null ? trace.peak : 0,
+        events: events.filter((event) => event.position >= 0 && event.position < shown.length),
+      };
+    });
+    timeline.setSeries(series, positions.length);
+  }
+
+  /** @param {boolean} comparing */
+  function setComparing(comparing) {
+    root.classList.toggle("comparing", comparing);
+    sides[1].source.hidden = sides[1].picture.element.hidden = !comparing;
+  }
+
+  /**
+   * @param {Trace[]} next none, one or two
+   * @param {Opening} [opening]
+   */
+  function show(next, opening = {}) {
+    pause();
+    traces = next;
+    positions = next.length ? align(next) : [];
+    sides.forEach((side, index) => side.setTrace(next[index] ?? null, opening.notice));
+    const [first] = next;
+    const wanted = opening.position ?? (first ? positionOf(opening.step ?? openingStep(first), opening.side) : -1);
+    position = Math.min(wanted, lastPosition());
+    tab = opening.tab ?? (first?.steps.length ? openingTab(first, opening.fallbackTab) : tab);
+    plot();
+    draw(opening.animate ? (positions[position - 1] ?? null) : null);
+    tell();
+    if (first?.error) announce(`${first.error.type}: ${first.error.message}`);
+  }
+
+  timeline.setPlaying(false);
+  setComparing(false);
+  draw(null);
+
+  return {
+    sides,
+    /** A slot above the editor. */
+    panel,
+    show,
+    setComparing,
+    goTo,
+    showTab,
+    play,
+    pause,
+    announce,
+    traces: () => traces,
+    /** Ends all motion, as before a picture is saved. */
+    rest: () => (pause(), draw(null)),
+    tab: () => tab,
+    position: () => Math.max(0, position),
+    step: () => positions[position]?.[0] ?? -1,
+
+    /** @type {(side: number, name: string) => void} */
+    nameSide(side, name) {
+      const letter = html("span", { class: `side-letter side-${side}` }, "AB"[side]);
+      fill(sides[side].title, letter, html("span", {}, name || t("page.editor.label")));
+    },
+
+    /** @param {(index: number, trace: Trace) => void} listener */
+    onStep(listener) {
+      listeners.add(listener);
+      return () => void listeners.delete(listener);
+    },
+
+    /** @param {number | null} index the last step of the first program that may be seen */
+    holdAt(index) {
+      if (index === hold) return;
+      hold = index;
+      sides[0].holdAt(index);
+      sides[1].holdAt(index === null ? null : -1);
+      plot();
+      if (position > lastPosition()) seek(position, false);
+      else timeline.show(position, lastPosition());
+    },
+  };
+}

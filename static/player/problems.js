@@ -1,0 +1,95 @@
+// Cards for a trace's error, findings and notes, with the fixes that were tried.
+
+import { diffArrays } from "../vendor/diff.js";
+import { html } from "./dom.js";
+import { icon } from "./icons.js";
+import { rich, t } from "./text.js";
+
+/** @import { Finding, Fix, Trace, TraceError } from "./trace.js" */
+
+/**
+ * @typedef {object} ProblemActions
+ * @property {(problem: TraceError | Finding) => void} show
+ * @property {((fix: Fix) => void) | undefined} apply
+ * @property {((fix: Fix) => void) | undefined} compare
+ */
+
+/** @type {(before: string, after: string) => HTMLElement} */
+function difference(before, after) {
+  const changes = diffArrays(before.trimEnd().split(/\r?\n/), after.trimEnd().split(/\r?\n/));
+  const changed = changes.filter((change) => change.added || change.removed);
+  const lines = changed.flatMap(({ value, added }) => value.map((text) => ({ text, added })));
+  const indent = Math.min(...lines.map(({ text }) => text.search(/\S/)).filter((column) => column >= 0));
+  return html(
+    "div",
+    { class: "difference" },
+    lines.map(({ text, added }) => html(added ? "ins" : "del", {}, text.slice(indent))),
+  );
+}
+
+/** @type {(trace: Trace, fix: Fix, first: boolean, actions: ProblemActions) => HTMLElement} */
+function fixItem(trace, fix, first, { apply, compare }) {
+  return html(
+    "li",
+    { class: "fix" },
+    html(
+      "div",
+      { class: "fix-head" },
+      html("p", {}, rich(fix.label)),
+      compare && html("button", { class: "button small quiet", onclick: () => compare(fix) }, t("page.fix.compare")),
+      apply &&
+        html(
+          "button",
+          { class: `button small ${first ? "primary" : ""}`, onclick: () => apply(fix) },
+          t("page.fix.apply"),
+        ),
+    ),
+    difference(trace.code, fix.code),
+  );
+}
+
+/** @type {(trace: Trace, problem: TraceError | Finding, actions: ProblemActions) => HTMLElement} */
+function problemCard(trace, problem, actions) {
+  const error = "kind" in problem ? problem : null;
+  const raised = error?.kind === "program";
+  const title = problem.title ?? (raised ? error.type : t(`page.problem.${error?.kind ?? "finding"}`));
+  const explanation = error ? error.explanation : problem.message;
+  return html(
+    "div",
+    { class: `card problem ${raised ? "bad" : "warn"}` },
+    html(
+      "div",
+      { class: "card-head" },
+      icon(raised ? "error" : "warning"),
+      html("h2", {}, rich(problem.line ? t("page.problem.at_line", { line: problem.line, title }) : title)),
+      trace.steps.length > 0 &&
+        html("button", { class: "button small quiet", onclick: () => actions.show(problem) }, t("page.problem.show")),
+    ),
+    raised && html("p", { class: "exception" }, [error.type, error.message].filter(Boolean).join(": ")),
+    error && !raised && error.message !== explanation && html("p", {}, rich(error.message)),
+    explanation && html("p", {}, rich(explanation)),
+    problem.fixes.length > 0 &&
+      html(
+        "ul",
+        { class: "fixes", "aria-label": t("page.fix.tried") },
+        problem.fixes.map((fix, index) => fixItem(trace, fix, index === 0, actions)),
+      ),
+  );
+}
+
+/**
+ * @param {Trace} trace
+ * @param {ProblemActions} actions
+ */
+export function problemCards(trace, actions) {
+  const notes = [
+    ...trace.notes,
+    ...(trace.thinned ? [t("page.note.thinned")] : []),
+    ...(trace.final.partial ? [t("page.note.partial")] : []),
+  ];
+  return [
+    ...(trace.error ? [problemCard(trace, trace.error, actions)] : []),
+    ...trace.findings.map((finding) => problemCard(trace, finding, actions)),
+    ...notes.map((note) => html("p", { class: "note" }, icon("note"), html("span", {}, rich(note)))),
+  ];
+}

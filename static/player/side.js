@@ -1,0 +1,211 @@
+// One program with all that shows it: editor, problems, output and picture. A comparison has two.
+
+import { lineBadges } from "./badges.js";
+import { fill, html, set } from "./dom.js";
+import { createEditor } from "./editor.js";
+import { motionAllowed } from "./motion.js";
+import { createPicture } from "./picture.js";
+import { problemCards } from "./problems.js";
+import { createReplay } from "./replay.js";
+import { createSelection } from "./selection.js";
+import { outputAt, problemsOf, stepOfLine, stepOfProblem } from "./story.js";
+import { t } from "./text.js";
+
+/** @import { Fix, Spot, Tab, Trace } from "./trace.js" */
+/** @typedef {ReturnType<typeof createSide>} Side */
+
+/**
+ * What only a page with a server can do.
+ * @typedef {object} Editing
+ * @property {(how: "typed" | "pasted" | "replaced") => void} onEdit
+ * @property {() => void} run
+ * @property {(fix: Fix) => void} applyFix
+ * @property {(fix: Fix) => void} compareFix
+ */
+
+/**
+ * @param {object} options
+ * @param {string} options.label
+ * @param {(index: number, tab?: Tab) => void} options.goTo
+ * @param {(text: string) => void} options.announce
+ * @param {Editing} [options.editing]
+ * @param {(step: number) => void} [options.collectAt]
+ */
+export function createSide({ label, goTo, announce, editing, collectAt }) {
+  const title = html("h2", { class: "source-title" });
+  const tools = html("div", { class: "source-tools" });
+  const editorHost = html("div", { class: "editor" });
+  const asides = html("div", { class: "asides" });
+  const problems = html("div", { class: "problems" });
+  const printed = html("pre", { tabindex: 0, role: "group", "aria-label": t("page.output.title") });
+  const output = html("div", { class: "card output", hidden: true }, html("h2", {}, t("page.output.title")), printed);
+  const cards = html("div", { class: "cards", tabindex: 0, role: "group", "aria-label": t("page.details") });
+  const code = html("div", { class: "code" }, html("div", { class: "source-bar" }, title, tools), editorHost);
+  const source = html("section", { class: "source", "aria-label": label }, code, fill(cards, asides, problems, output));
+  const picture = createPicture(asides);
+
+  /** @type {Trace | null} */
+  let trace = null;
+  let stateAt = createReplay([]);
+  let selection = createSelection();
+  let index = -1;
+  /** @type {number | null} */
+  let hold = null;
+  /** @type {number[]} */
+  let marked = [];
+  /** @type {Spot | undefined} The spot last asked for, where several share a step. */
+  let chosenSpot;
+  /** The text is no longer what was run. */
+  let stale = false;
+
+  const editor = createEditor(editorHost, {
+    label,
+    readOnly: !editing,
+    onRun: () => editing?.run(),
+    onEdit(how) {
+      checkStale();
+      editing?.onEdit(how);
+    },
+    onLineNumber: goToLine,
+    onCursor(line, name) {
+      if (!trace || stale) return;
+      if (trace.steps[index]?.line !== line) goToLine(line);
+      if (name) selection.set(visibleNames().get(name) ?? null);
+    },
+  });
+
+  /** @param {number} line */
+  function goToLine(line) {
+    const target = trace && !stale ? stepOfLine(trace.steps, line, index) : -1;
+    if (target >= 0) goTo(target);
+  }
+
+  function visibleNames() {
+    const { names, frames } = stateAt(index);
+    const frame = frames.at(-1);
+    const visible = new Map([...Object.entries(names), ...Object.entries(frame?.names ?? {})]);
+    for (const name of Object.keys(frame?.values ?? {})) visible.delete(name);
+    return visible;
+  }
+
+  function checkStale() {
+    stale = trace !== null && editor.text() !== trace.code.replace(/\r\n?/g, "\n");
+    source.classList.toggle("stale", stale);
+    // A fix is a whole program, and would undo the edits made since.
+    for (const button of problems.querySelectorAll(".fix button")) set(button, { disabled: stale });
+    annotate();
+  }
+
+  function annotate() {
+    if (!trace || stale) return;
+    const step = trace.steps[index];
+    const selected = selection.get();
+    const names = selected ? [...visibleNames()].filter(([, id]) => id === selected).map(([name]) => name) : [];
+    editor.annotate({
+      badges: lineBadges(trace, index, hold),
+      line: step?.line ?? trace.error?.line ?? undefined,
+      failed: !step || step.kind === "error",
+      span: step?.span,
+      marked,
+      names,
+    });
+  }
+
+  /** @param {Trace} trace */
+  function spotHere(trace) {
+    const spots = problemsOf(trace).flatMap((problem) =>
+      problem.spot && stepOfProblem(trace, problem) === index ? [problem.spot] : [],
+    );
+    return spots.find((spot) => spot === chosenSpot) ?? spots[0] ?? null;
+  }
+
+  /** @param {Trace} trace */
+  function showOutput(trace) {
+    const { earlier, fresh } = outputAt(trace, index);
+    const nothing = !earlier && !fresh && html("span", { class: "muted" }, t("page.output.nothing"));
+    fill(printed, earlier, fresh && html("mark", {}, fresh), nothing);
+    output.hidden = !trace.stdout;
+    if (fresh || earlier) requestAnimationFrame(() => printed.scrollTo(0, printed.scrollHeight));
+  }
+
+  return {
+    source,
+    title,
+    tools,
+    editor,
+    picture,
+    isStale: () => stale,
+    stateAt: (/** @type {number} */ at) => stateAt(at),
+
+    /**
+     * Puts a program in the editor. The picture stays until its trace comes.
+     * @param {string} text
+     */
+    open(text) {
+      if (text === editor.text()) return;
+      editor.open(text);
+      checkStale();
+    },
+
+    /**
+     * @param {Trace | null} next
+     * @param {string} [notice] what to show where there is no trace
+     */
+    setTrace(next, notice) {
+      trace = next;
+      index = -1;
+      marked = [];
+      stateAt = createReplay(next?.steps ?? []);
+      selection = createSelection();
+      selection.subscribe(annotate);
+      if (next) {
+        const markLines = (/** @type {number[]} */ lines) => ((marked = lines), annotate());
+        picture.reset(
+          { trace: next, stateAt, selection, goTo, markLines, announce, collectAt: collectAt ?? null },
+          next.steps.length ? undefined : t(next.error ? "page.picture.never_ran" : "page.picture.no_steps"),
+        );
+        /** @type {import("./problems.js").ProblemActions["show"]} */
+        const show = (problem) => {
+          chosenSpot = problem.spot;
+          goTo(stepOfProblem(next, problem), problem.spot?.tab);
+          picture.element.scrollIntoView({ block: "nearest" });
+        };
+        fill(problems, problemCards(next, { show, apply: editing?.applyFix, compare: editing?.compareFix }));
+        showOutput(next);
+        if (!next.steps.length && next.error?.line) editor.reveal(next.error.line);
+      } else {
+        picture.reset(null, notice);
+        editor.annotate(null);
+        fill(problems);
+        output.hidden = true;
+      }
+      checkStale();
+    },
+
+    /** @param {number | null} last the last step that may be given away */
+    holdAt(last) {
+      hold = last;
+      problems.hidden = last !== null;
+      annotate();
+    },
+
+    /**
+     * Settles when the motion has ended.
+     * @param {number} next
+     * @param {Tab} tab
+     * @param {boolean} animate
+     */
+    async show(next, tab, animate) {
+      const step = trace?.steps[next];
+      if (!trace || !step) return;
+      index = next;
+      const spot = spotHere(trace);
+      marked = spot?.lines ?? [];
+      annotate();
+      if (!stale) editor.reveal(step.line);
+      showOutput(trace);
+      const [before, state] = [stateAt(index - 1), stateAt(index)];
+      await picture.draw(tab, { index, step, state, before, animate: animate && index > 0 && motionAllowed(), spot });
+    },
+  };
+}
