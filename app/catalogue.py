@@ -20,7 +20,7 @@ PLACEHOLDER = re.compile(r"\{(\w+)(?::(\w+))?\}")
 LANGUAGE_RANGE = re.compile(r"\s*([a-z]+)[-\w]*\s*(?:;\s*q=(\d(?:\.\d*)?))?\s*", re.ASCII)
 MAX_DEPTH = 8
 MAX_CHARS = 4_000
-UNITS = ("B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB")
+UNITS = ("B", "KB", "MB", "GB", "TB", "PB", "EB")
 
 
 @cache
@@ -60,12 +60,11 @@ def say(key: str, language: str, /, **args: Any) -> str:
 
 
 def format_bytes(count: float) -> str:
-    """As in `48 B`, `1.5 KiB` and `256 MiB`."""
+    """Decimal units to three significant digits, as in the page: `48 B`, `1.54 KB`, `80 KB`."""
     size, unit = float(count), 0
-    while abs(size) >= 1023.5 and unit < len(UNITS) - 1:
-        size, unit = size / 1024, unit + 1
-    digits = f"{size:.1f}" if abs(size) < 100 else f"{size:.0f}"
-    return f"{digits.removesuffix('.0')} {UNITS[unit]}"
+    while abs(size) >= 999.5 and unit < len(UNITS) - 1:
+        size, unit = size / 1000, unit + 1
+    return f"{size:.3g} {UNITS[unit]}"
 
 
 def _flatten(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:

@@ -1,0 +1,1 @@
+"""The JSON routes that run programs and answer questions about layouts."""

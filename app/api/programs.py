@@ -1,0 +1,94 @@
+"""The routes that take a program: its whole trace, or its state after one step."""
+
+import asyncio
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Body, Request, Response
+from fastapi.openapi.models import Example
+from pydantic import BaseModel, ConfigDict
+from pydantic.fields import Field
+from pydantic_core import to_json
+
+from app.refusal import Refusal
+from app.runs.replay import replay
+from app.runs.runner import Runner
+from app.trace import Snapshot, Trace
+from app.web.clients import client_of
+from app.web.refusals import language_of, refusals
+
+FAILING_VIEW = "import torch\nx = torch.arange(6).view(2, 3)\ny = x.t()\nz = y.view(6)\n"
+RING = "a, b = [], []\na.append(b)\nb.append(a)\ndel a, b\n"
+RUN_EXAMPLES: dict[str, Example] = {
+    "view": {"summary": "A view that fails, with its fixes", "value": {"code": FAILING_VIEW}},
+    "ring": {"summary": "A ring, collected on request", "value": {"code": RING, "lang": "ko", "collect_at": 3}},
+}
+SNAPSHOT_EXAMPLES: dict[str, Example] = {
+    "ring": {"summary": "A ring that has just been closed", "value": {"code": RING, "step": 2}}
+}
+
+router = APIRouter(prefix="/api/v1", responses=refusals())
+
+
+class Question(BaseModel):
+    model_config = ConfigDict(strict=True, use_attribute_docstrings=True, allow_inf_nan=False)
+
+    lang: str | None = None
+    """`en` or `ko`. By default, as the Accept-Language header asks."""
+
+
+class RunRequest(Question):
+    code: str
+    """The program, as it was pasted."""
+    collect_at: int | None = Field(None, ge=0, le=10**9)
+    """Run a full collection straight after the step with this index."""
+
+
+class SnapshotRequest(RunRequest):
+    step: int = Field(ge=0, le=10**9)
+    """An index into the trace's `steps`."""
+
+
+@router.post("/run", response_model=Trace, summary="Run a program")
+async def run(body: Annotated[RunRequest, Body(openapi_examples=RUN_EXAMPLES)], request: Request) -> Response:
+    """Answers 200 whatever the program does: its own failure is in `error`."""
+    return json_response(await run_for(request, body.code, body.lang, collect_at=body.collect_at))
+
+
+@router.post("/snapshot", response_model=Snapshot, summary="Get the whole state after one step")
+async def snapshot(
+    body: Annotated[SnapshotRequest, Body(openapi_examples=SNAPSHOT_EXAMPLES)], request: Request
+) -> Response:
+    """Runs the program again, since the server keeps nothing."""
+    steps = (await run_for(request, body.code, body.lang, collect_at=body.collect_at, fixes=False))["steps"]
+    if body.step >= len(steps):
+        raise Refusal(422, "service.no_such_step", step=body.step, count=len(steps))
+    return json_response(replay(steps[: body.step + 1]))
+
+
+async def run_for(
+    request: Request, code: str, lang: str | None = None, *, collect_at: int | None = None, fixes: bool = True
+) -> Trace:
+    """Run a program for a client, and stop it if the client leaves."""
+    runner: Runner = request.app.state.runner
+    running = asyncio.create_task(
+        runner.run(code, language_of(request, lang), client=client_of(request), collect_at=collect_at, fixes=fixes)
+    )
+    leaving = asyncio.create_task(_departure(request))
+    try:
+        await asyncio.wait([running, leaving], return_when=asyncio.FIRST_COMPLETED)
+        if not running.done():
+            raise Refusal(499, "service.client_left")
+        return running.result()
+    finally:
+        running.cancel()
+        leaving.cancel()
+
+
+def json_response(content: Any) -> Response:
+    """For what was validated on its way in, and need not be again."""
+    return Response(to_json(content), media_type="application/json")
+
+
+async def _departure(request: Request) -> None:
+    while (await request.receive())["type"] != "http.disconnect":
+        pass

@@ -1,0 +1,141 @@
+"""The commands and their flags. Each starts the sandbox first, so that it loads while the rest is being imported."""
+
+import asyncio
+import os
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+from pydantic import ValidationError
+
+from app.catalogue import LANGUAGES, negotiate, say, word
+from app.refusal import Refusal
+from app.settings import Settings
+from engine.sandbox.pool import Pool
+from engine.sandbox.protocol import SandboxError
+
+if TYPE_CHECKING:
+    from app.trace import Trace
+
+RUN_SETTINGS = (
+    *("sandbox", "max_program_bytes", "max_nesting", "cpu_seconds", "wall_seconds", "memory_mb", "max_output_chars"),
+    *("max_steps", "max_objects", "max_trace_mb", "fix_seconds"),
+)
+
+
+class CannotRun(click.ClickException):
+    exit_code = 2  # 1 is for what `--check` finds
+
+
+def setting_flags(*names: str) -> Callable[[Any], Any]:
+    def add_flags(command: Any) -> Any:
+        for name in reversed(names):
+            field, flag = Settings.model_fields[name], name.replace("_", "-")
+            if field.annotation in (bool, bool | None):
+                option = click.option(f"--{flag}/--no-{flag}", default=None, help=field.description)
+            else:
+                shown = f"  [default: {field.default}]" if isinstance(field.default, int | float | str) else ""
+                option = click.option(f"--{flag}", metavar="VALUE", help=f"{field.description}{shown}")
+            command = option(command)
+        return command
+
+    return add_flags
+
+
+@click.group()
+@click.version_option(package_name="stridescope")
+def main() -> None:
+    """See what PyTorch and NumPy code does to memory."""
+
+
+@main.command(epilog="Each setting is also an environment variable: --cpu-seconds is STRIDESCOPE_CPU_SECONDS.")
+@click.option("--browser/--no-browser", default=True, help="Open the page.")
+@setting_flags(*Settings.model_fields)
+def serve(browser: bool, **flags: Any) -> None:
+    """Serve the page and the API."""
+    language = _terminal_language()
+    settings = _settings(flags)
+    with _explaining(language), suppress(KeyboardInterrupt):
+        pool = Pool(settings.limits, settings.workers)
+        from app.cli.server import Server, log_as_json
+
+        log_as_json()
+        Server(settings, pool, browser, language).run()
+
+
+@main.command()
+@click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
+@click.option("--json", "as_json", is_flag=True, help="Print the whole trace as JSON.")
+@click.option("--html", type=click.Path(dir_okay=False, path_type=Path), metavar="OUT", help="Write a page that plays.")
+@click.option("--check", is_flag=True, help="Exit with 1 on an error or a finding.")
+@click.option("--lang", type=click.Choice(LANGUAGES), help="By default, that of the locale.")
+@setting_flags(*RUN_SETTINGS)
+def trace(file: Path, as_json: bool, html: Path | None, check: bool, lang: str | None, **flags: Any) -> None:
+    """Run a .py or .ipynb FILE, and report what each line did to memory."""
+    language = lang or _terminal_language()
+    if as_json and html:
+        raise click.UsageError(say("service.cli.json_or_html", language))
+    settings = _settings(flags)
+    with _explaining(language):
+        result = asyncio.run(_trace_file(file, settings, language))
+        if html:
+            from app.export import standalone_html
+
+            html.write_text(standalone_html(result), encoding="utf-8")
+            click.echo(say("service.cli.wrote", language, path=str(html)))
+    if as_json:
+        from pydantic_core import to_json
+
+        click.echo(to_json(result))
+    elif check or not html:
+        from app.cli.report import report
+
+        click.echo(report(result, file.name))
+    if check and (result["error"] or result["findings"]):
+        sys.exit(1)
+
+
+async def _trace_file(file: Path, settings: Settings, language: str) -> "Trace":
+    pool = Pool(settings.limits, spares=1)
+    try:
+        from app.program_files import UnreadableFile, read_program
+        from app.runs.runner import Runner
+
+        try:
+            code = read_program(file)
+        except UnreadableFile as failure:
+            raise CannotRun(word(failure.reason, language)) from None
+        await pool.start()
+        return await Runner(settings, pool).run(code, language)
+    finally:
+        await pool.close()
+
+
+def _settings(flags: dict[str, Any]) -> Settings:
+    try:
+        return Settings(**{name: value for name, value in flags.items() if value is not None})
+    except ValidationError as invalid:
+        first = invalid.errors()[0]
+        name = str(first["loc"][0]) if first["loc"] else "sandbox"
+        hint = f"--{name.replace('_', '-')} or STRIDESCOPE_{name.upper()}"
+        raise click.BadParameter(first["msg"].removeprefix("Value error, "), param_hint=hint) from None
+
+
+def _terminal_language() -> str:
+    locale = os.environ.get("LC_ALL") or os.environ.get("LC_MESSAGES") or os.environ.get("LANG", "")
+    return negotiate(locale.partition(".")[0])
+
+
+@contextmanager
+def _explaining(language: str) -> Iterator[None]:
+    try:
+        yield
+    except SandboxError as failure:
+        raise CannotRun(say("service.cli.no_sandbox", language, reason=str(failure))) from None
+    except Refusal as refusal:
+        raise CannotRun(word(refusal.reason, language)) from None
+    except OSError as failure:
+        raise CannotRun(f"{failure.filename}: {failure.strerror}" if failure.filename else str(failure)) from None

@@ -1,0 +1,167 @@
+"""Reads a worker's reply, which is untrusted: each line must fit the trace format, and the whole has bounds."""
+
+import json
+from typing import Any, Literal, NotRequired, Required
+
+from pydantic import ConfigDict, TypeAdapter, ValidationError, with_config
+from typing_extensions import TypedDict
+
+from app.settings import MEGABYTE, Settings
+from app.trace import LineTotals, Spot, Step
+from engine.message import Message, message
+
+SPARE_STEPS = 20_000
+"""Thinned steps that may follow those kept in full."""
+
+exact = with_config(ConfigDict(strict=True))
+
+
+@exact
+class Unworded(TypedDict):
+    key: str
+    args: dict[str, Any]
+
+
+Sentence = Unworded | str
+
+
+@exact
+class Candidate(TypedDict):
+    label: Sentence
+    code: str
+
+
+class Problem(TypedDict, total=False):
+    message: Required[Sentence]
+    fixes: list[Candidate]
+    title: Sentence | None
+    spot: Spot | None
+
+
+class ReportedError(Problem):
+    kind: Literal["program", "unsupported", "limit"]
+    type: str
+    line: int | None
+    explanation: NotRequired[Sentence | None]
+
+
+class ReportedFinding(Problem):
+    code: str
+    line: int
+
+
+class End(TypedDict, total=False):
+    error: ReportedError | None
+    findings: list[ReportedFinding]
+    notes: list[Sentence]
+    lines: list[LineTotals]
+    peak: int
+    thinned: bool
+    partial: bool
+
+
+ReportedStep = TypedDict(  # type: ignore[misc]  # a step, but for its caption; mypy wants the fields spelled out
+    "ReportedStep", {**Step.__annotations__, "caption": Required[Unworded]}, total=False
+)
+
+
+class Line(TypedDict, total=False):
+    output: str
+    step: ReportedStep
+    end: End
+
+
+LINES = TypeAdapter(list[Line])
+
+
+class Reply:
+    """Takes bytes as they come. It is over once it has an `end`, the worker's or one of its own making."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._unfinished = bytearray()
+        self._bytes = self._chars = 0
+        self._outputs: list[str] = []
+        self._shown = 0
+        """How many of the outputs belong to a step."""
+        self.steps: list[Any] = []
+        self.end: End | None = None
+
+    @property
+    def stdout(self) -> str:
+        return "".join(self._outputs)
+
+    def feed(self, chunk: bytes) -> None:
+        self._bytes += len(chunk)
+        whole, newline, rest = chunk.rpartition(b"\n")
+        if newline:
+            self._take(bytes(self._unfinished) + whole)
+            self._unfinished.clear()
+        self._unfinished += rest
+        if self._bytes > self._settings.max_trace_mb * MEGABYTE:
+            self.cut_short(message("sandbox.trace_limit", size=self._settings.max_trace_mb * MEGABYTE))
+
+    def cut_short(self, reason: Message, type: str = "LimitExceeded") -> None:
+        """End the trace at its last whole step."""
+        if self.end is not None:
+            return
+        line = self.steps[-1]["line"] if self.steps else None
+        if line is not None:
+            self._add_step({"line": line, "kind": "error", "caption": reason})
+        self.end = {
+            "error": {"kind": "limit", "type": type, "message": reason, "line": line},
+            "peak": max((sum(step.get("memory", ())) for step in self.steps), default=0),
+            "thinned": any("skipped" in step for step in self.steps),
+            "partial": True,
+        }
+
+    def _take(self, text: bytes) -> None:
+        try:
+            lines, sound = LINES.validate_json(b"[" + text.replace(b"\n", b",") + b"]"), True
+        except ValidationError:
+            lines, sound = _salvage(text)
+        for line in lines:
+            if "step" in line:
+                self._add_step(line["step"])
+                if len(self.steps) > self._settings.max_steps + SPARE_STEPS:
+                    self.cut_short(message("sandbox.step_limit", count=len(self.steps)))
+            elif "output" in line:
+                self._add_output(line["output"])
+            elif "end" in line:
+                self._finish(line["end"])
+            if self.end is not None:
+                return
+        if not sound:
+            self.cut_short(message("sandbox.nonsense"), "WorkerFailed")
+
+    def _add_step(self, step: Any) -> None:
+        if self._shown < len(self._outputs):
+            step["output"] = self._unshown_output()
+        self.steps.append(step)
+
+    def _add_output(self, text: str) -> None:
+        limit = self._settings.max_output_chars
+        self._outputs.append(text[: max(limit - self._chars, 0)])
+        self._chars += len(text)
+        if self._chars > 2 * limit:  # an honest tracer stops at the limit, and says so itself
+            self.cut_short(message("sandbox.output_limit", count=limit))
+
+    def _finish(self, end: End) -> None:
+        if self.steps and (output := self._unshown_output()):
+            self.steps[-1]["output"] = self.steps[-1].get("output", "") + output
+        self.end = end
+
+    def _unshown_output(self) -> str:
+        start, self._shown = self._shown, len(self._outputs)
+        return "".join(self._outputs[start:])
+
+
+def _salvage(text: bytes) -> tuple[list[Line], bool]:
+    """The lines up to the first bad one, and whether that is all. A lone surrogate, which Python allows, becomes `?`."""
+    lines: list[Line] = []
+    for raw in text.split(b"\n"):
+        try:
+            lines += LINES.validate_json(json.dumps([json.loads(raw)], ensure_ascii=False).encode(errors="replace"))
+        except (ValueError, RecursionError):
+            return lines, False
+    return lines, True

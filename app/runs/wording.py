@@ -1,0 +1,45 @@
+"""Turns a finished reply into a trace in the reader's language."""
+
+from typing import Any
+
+from app.catalogue import word
+from app.runs.replay import replay
+from app.runs.reply import Problem, Reply, Sentence
+from app.trace import TRACE_VERSION, Trace
+
+
+def worded_trace(reply: Reply, code: str, language: str) -> Trace:
+    end = reply.end or {}
+    for step in reply.steps:
+        step["caption"] = word(step["caption"], language)
+    final = replay(reply.steps)
+    if end.get("partial"):
+        final["partial"] = True
+    error = end.get("error")
+    return {
+        "version": TRACE_VERSION,
+        "code": code,
+        "lang": language,
+        "stdout": reply.stdout,
+        "error": {"line": None, "explanation": None} | _worded_problem(error, language) if error else None,
+        "findings": [_worded_problem(finding, language) for finding in end.get("findings", ())],
+        "notes": [_worded(note, language) for note in end.get("notes", ())],
+        "steps": reply.steps,
+        "final": final,
+        "lines": end.get("lines", []),
+        "peak": end.get("peak", 0),
+        "thinned": end.get("thinned", False),
+    }
+
+
+def _worded(sentence: Sentence, language: str) -> str:
+    return sentence if isinstance(sentence, str) else word(sentence, language)
+
+
+def _worded_problem(problem: Problem, language: str) -> Any:
+    """An error or a finding."""
+    worded: dict[str, Any] = {field: value for field, value in problem.items() if value is not None}
+    for field in worded.keys() & {"message", "explanation", "title"}:
+        worded[field] = _worded(worded[field], language)
+    worded["fixes"] = [{**fix, "label": _worded(fix["label"], language)} for fix in problem.get("fixes", ())]
+    return worded

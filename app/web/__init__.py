@@ -1,0 +1,1 @@
+"""What surrounds every route: who may ask, how much and how often, and what is recorded."""

@@ -1,0 +1,58 @@
+"""How the server starts a Python for the sandbox, and what it asks of a worker however that was made."""
+
+import os
+import sys
+from pathlib import Path
+from typing import Literal, Protocol
+
+Fate = Literal["cpu", "crashed", "lost"]
+"""Why a worker fell silent. One that was `lost` is not its program's fault."""
+
+PASSED_ON = ("OPENBLAS_", "LD_LIBRARY_PATH", "SYSTEMROOT")
+
+
+class Worker(Protocol):
+    async def send(self, job: bytes) -> None: ...
+
+    async def receive(self) -> bytes:
+        """What it has written since, or nothing once it is dead."""
+
+    def demote(self) -> None:
+        """Let other workers have the processor first."""
+
+    def interrupt(self) -> None:
+        """Ask it to end its trace, because its time is up."""
+
+    async def fate(self) -> Fate: ...
+
+    def discard(self) -> None:
+        """Kill it and free what it held."""
+
+
+class WorkerSource(Protocol):
+    @property
+    def alive(self) -> bool: ...
+
+    async def ready(self) -> None:
+        """Wait until workers can be made, or raise `SandboxError`."""
+
+    def make(self) -> Worker: ...
+
+    async def close(self) -> None:
+        """Leave no process behind."""
+
+
+def python_command(module: str, *arguments: str) -> list[str]:
+    return [sys.executable, "-S", "-P", "-X", "utf8", "-m", module, *arguments]
+
+
+def environment() -> dict[str, str]:
+    """Fixed, and holding nothing private: a program can read it."""
+    folders = [*map(os.path.abspath, sys.path), str(Path(__file__).parents[2])]
+    return {
+        **{name: value for name, value in os.environ.items() if name.startswith(PASSED_ON)},
+        "OPENBLAS_NUM_THREADS": "1",  # threads do not survive a fork, and a large product would wait for them
+        "OMP_NUM_THREADS": "1",
+        "PYTHONHASHSEED": "0",
+        "PYTHONPATH": os.pathsep.join(dict.fromkeys(folders)),
+    }

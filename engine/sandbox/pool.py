@@ -1,0 +1,70 @@
+"""Keeps workers made ahead of need, and replaces their source if it dies."""
+
+import asyncio
+import os
+from collections import deque
+
+from engine.sandbox.forking import TemplateProcess
+from engine.sandbox.launch import Worker, WorkerSource
+from engine.sandbox.protocol import Limits, SandboxError
+from engine.sandbox.spawning import Spawner
+
+
+class Pool:
+    def __init__(self, limits: Limits, spares: int, fork: bool = hasattr(os, "fork")) -> None:
+        if limits.seccomp and not fork:
+            raise SandboxError("this system has no seccomp")
+        self._limits, self._spare_count, self._fork = limits, spares, fork
+        self._spares: deque[Worker] = deque()
+        self._source = self._new_source()
+        self._replacement: asyncio.Task[None] | None = None
+        self._started: WorkerSource | None = None
+        self.replacements = 0
+
+    async def start(self) -> None:
+        """Raises `SandboxError` unless the sandbox has proved itself."""
+        if self._started is not self._source:
+            await self._source.ready()
+            self._started = self._source
+        self._top_up()
+
+    async def revive(self) -> None:
+        """Return once workers can be had, or raise `SandboxError`."""
+        if self._replacement is None and not self._source.alive:
+            self._replacement = asyncio.create_task(self._replace_source())
+        if self._replacement is not None:
+            await asyncio.shield(self._replacement)
+
+    async def take(self) -> Worker:
+        """A worker that has seen no program. The caller discards it."""
+        await self.revive()
+        worker = self._spares.popleft() if self._spares else self._source.make()
+        asyncio.get_running_loop().call_soon(self._top_up)  # after the job is on its way
+        return worker
+
+    async def close(self) -> None:
+        self._spare_count = 0
+        if self._replacement is not None:
+            await asyncio.wait([self._replacement])
+        await self._close_source()
+
+    def _new_source(self) -> WorkerSource:
+        return TemplateProcess(self._limits) if self._fork else Spawner()
+
+    def _top_up(self) -> None:
+        while len(self._spares) < self._spare_count and self._source.alive:
+            self._spares.append(self._source.make())
+
+    async def _close_source(self) -> None:
+        while self._spares:
+            self._spares.pop().discard()
+        await self._source.close()
+
+    async def _replace_source(self) -> None:
+        try:
+            await self._close_source()
+            self._source = self._new_source()
+            self.replacements += 1
+            await self.start()
+        finally:
+            self._replacement = None

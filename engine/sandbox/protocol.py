@@ -1,0 +1,42 @@
+"""What the server, the template process and the workers agree on."""
+
+import enum
+import struct
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Limits:
+    """The same for every worker, since they are set before it reads its job."""
+
+    cpu_seconds: float = 5.0
+    wall_seconds: float = 15.0
+    memory_bytes: int = 512 * 2**20
+    seccomp: bool = True
+
+
+class Order(enum.IntEnum):
+    """From the server to the template, about the worker with some serial number."""
+
+    FORK = 1
+    """Comes with the descriptor that the new worker is to talk on."""
+    INTERRUPT = 2
+    DEMOTE = 3
+    KILL = 4
+    AUTOPSY = 5
+    """Kill, and answer with a `FATE`."""
+
+
+ORDER = struct.Struct("=BQ")
+"""An order and a serial number."""
+FATE = struct.Struct("=Qi")
+"""A serial number and an exit code, negative for a signal."""
+NEVER_FORKED = 256
+"""In place of an exit code, for a worker that the system had no room for."""
+
+READY = b"ready\n"
+"""The template's first line. Any other says why it cannot start."""
+
+
+class SandboxError(Exception):
+    """Programs cannot be run safely here."""

@@ -1,0 +1,103 @@
+"""The template process: loads everything once, then forks a worker whenever the server asks. It never sees a job."""
+
+import json
+import os
+import signal
+import socket
+import sys
+from contextlib import suppress
+from os import fork, kill  # bound now: programs are refused these
+
+from engine.sandbox import worker
+from engine.sandbox.confinement import CHANNEL, Confinement
+from engine.sandbox.preload import load_offered_modules
+from engine.sandbox.protocol import FATE, NEVER_FORKED, ORDER, READY, Limits, Order, SandboxError
+from engine.sandbox.refusals import install_refusals
+
+DEMOTION = 10
+"""Added to the niceness of a worker whose program turns out to be slow."""
+
+
+class Template:
+    """Workers go by serial number. Only their parent signals them, so a reused process id is never hit."""
+
+    def __init__(self, control: socket.socket, confinement: Confinement) -> None:
+        self._control = control
+        self._confinement = confinement
+        self._workers: dict[int, int] = {}
+        self._dying: list[int] = []
+
+    def serve(self) -> None:
+        """Obey until the server hangs up."""
+        try:
+            with suppress(ConnectionError):
+                while self._obey_next():
+                    self._dying = [pid for pid in self._dying if os.waitpid(pid, os.WNOHANG)[0] == 0]
+        finally:
+            for pid in self._workers.values():
+                kill(pid, signal.SIGKILL)
+            for pid in (*self._workers.values(), *self._dying):
+                os.waitpid(pid, 0)
+
+    def _obey_next(self) -> bool:
+        data, descriptors, _, _ = socket.recv_fds(self._control, ORDER.size, 1)
+        if not data:
+            return False
+        order, serial = ORDER.unpack(data)
+        if order == Order.FORK:
+            self._fork(serial, descriptors[0])
+        elif order == Order.AUTOPSY:
+            self._control.sendall(FATE.pack(serial, self._autopsy(serial)))
+        elif (pid := self._workers.get(serial)) is None:
+            pass
+        elif order == Order.INTERRUPT:
+            kill(pid, signal.SIGALRM)
+        elif order == Order.DEMOTE:
+            with suppress(OSError):
+                os.setpriority(os.PRIO_PROCESS, pid, os.getpriority(os.PRIO_PROCESS, 0) + DEMOTION)
+        else:
+            kill(pid, signal.SIGKILL)
+            self._dying.append(self._workers.pop(serial))
+        return True
+
+    def _fork(self, serial: int, channel: int) -> None:
+        with suppress(OSError):  # out of processes or memory: the server finds the channel closed
+            if (pid := fork()) == 0:
+                try:
+                    self._confinement.enter(channel)
+                    worker.work(CHANNEL, CHANNEL)
+                finally:
+                    os._exit(1)
+            self._workers[serial] = pid
+        os.close(channel)
+
+    def _autopsy(self, serial: int) -> int:
+        if (pid := self._workers.pop(serial, None)) is None:
+            return NEVER_FORKED
+        kill(pid, signal.SIGKILL)
+        return os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
+
+
+def main() -> None:
+    limits = Limits(**json.loads(sys.argv[1]))
+    control = socket.socket(fileno=0)
+    load_offered_modules()
+    worker.listen_for_limits(limits)
+    try:
+        confinement = Confinement(limits)
+        if limits.seccomp:
+            confinement.prove()
+    except SandboxError as failure:
+        control.sendall(f"{failure}\n".encode())
+        return
+    template = Template(control, confinement)
+    install_refusals()
+    worker.settle()
+    with suppress(ConnectionError):
+        control.sendall(READY)
+    template.serve()
+    os._exit(0)
+
+
+if __name__ == "__main__":
+    main()

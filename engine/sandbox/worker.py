@@ -1,0 +1,87 @@
+"""A worker's life: read one job, trace it, and exit. Run as a module, it is a worker that was spawned, not forked."""
+
+import gc
+import json
+import os
+import signal
+import sys
+import traceback
+from os import _exit, read, write  # bound now: the program is refused these, and may replace them
+from typing import NoReturn
+
+import engine.tracer
+from engine import observer
+from engine.job import Job
+from engine.message import Message, message
+from engine.sandbox.protocol import Limits
+
+
+def listen_for_limits(limits: Limits) -> None:
+    """Let the signals for CPU and wall time end the trace whole."""
+
+    def interrupt_on(number: int, reason: Message) -> None:
+        signal.signal(number, lambda number, frame: observer.current.interrupt(reason))
+
+    interrupt_on(signal.SIGPROF, message("sandbox.cpu_limit", seconds=f"{limits.cpu_seconds:g}"))
+    interrupt_on(signal.SIGALRM, message("sandbox.wall_limit", seconds=f"{limits.wall_seconds:g}"))
+
+
+def settle() -> None:
+    """Put all that is loaded out of the collector's sight, so that the tracer sees only what the program makes."""
+    gc.collect()
+    gc.freeze()
+
+
+def work(incoming: int, outgoing: int) -> NoReturn:
+    def send(line: str) -> None:
+        data = line.encode(errors="replace") + b"\n"
+        while data:
+            data = data[write(outgoing, data) :]
+
+    def finish() -> NoReturn:
+        _exit(0)
+
+    try:
+        engine.tracer.trace(_read_job(incoming), send, finish)
+    except BaseException as fault:
+        send(_fault_line(fault))
+    finally:
+        finish()
+
+
+def _read_job(incoming: int) -> Job:
+    text = b""
+    while not text.endswith(b"\n"):
+        if not (chunk := read(incoming, 65536)):
+            _exit(0)
+        text += chunk
+    return Job(**json.loads(text))
+
+
+def _fault_line(fault: BaseException) -> str:
+    """The end of a run in which the tracer itself failed."""
+    if isinstance(fault, observer.Halt):
+        kind, reason = fault.kind, fault.reason
+    else:
+        *_, (frame, line) = traceback.walk_tb(fault.__traceback__)
+        place = f"{os.path.basename(frame.f_code.co_filename)}:{line}"
+        kind, reason = "unsupported", message("sandbox.fault", detail=f"{type(fault).__name__}: {fault}", place=place)
+    error = {"kind": kind, "type": "TracerFault", "message": reason, "line": None}
+    return json.dumps({"end": {"error": error, "partial": True}})
+
+
+def main() -> NoReturn:
+    from engine.sandbox.preload import load_offered_modules
+    from engine.sandbox.refusals import install_refusals
+
+    incoming, outgoing = os.dup(0), os.dup(1)
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+    load_offered_modules()
+    install_refusals()
+    settle()
+    write(outgoing, b"\n")
+    work(incoming, outgoing)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
