@@ -1,0 +1,174 @@
+// Folds autograd nodes by the module call or loop iteration that made them, and windows what is still too many.
+
+import { append } from "../graph/picture.js";
+
+/** @import { HeapObject, Step } from "../../player/trace.js" */
+/** @import { Cast } from "../graph/cast.js" */
+
+/**
+ * @typedef {object} Bundle nodes that are drawn as one box
+ * @property {string} id
+ * @property {"node" | "scope" | "iterations" | "earlier" | "later"} kind
+ * @property {string} label
+ * @property {string[]} nodes
+ * @property {number} [turns] how many iterations it holds
+ */
+
+/**
+ * @typedef {object} Choices what the reader has opened and closed
+ * @property {Map<string, boolean>} open by scope
+ * @property {boolean | null} all
+ * @property {number} page how far the window has been moved from where the action is
+ */
+
+export const PARAMETERS = "parameters#";
+const SMALL_GRAPH = 8;
+const RECENT_ITERATIONS = 3;
+const WINDOW = 36;
+const WINDOW_STEP = 12;
+
+/** @param {string} scope */
+export const labelOf = (scope) => scope.slice(0, scope.lastIndexOf("#"));
+
+/** @param {string} scope */
+export const isIteration = (scope) => /^(for|while)\b/.test(scope);
+
+/**
+ * What is known of the scopes from the whole trace, so that a fold does not come and go as the graph grows.
+ * @param {Step[]} steps
+ */
+export function surveyScopes(steps) {
+  /** @type {Map<string, number>} */
+  const sizes = new Map();
+  /** @type {Map<string, number>} which iteration of its loop each one is, from 1 */
+  const turns = new Map();
+  const parents = new Set();
+  const loops = new Map();
+  let total = 0;
+  for (const step of steps) {
+    for (const { kind, scope = [] } of Object.values(step.objects ?? {})) {
+      if (kind !== "node") continue;
+      total++;
+      scope.forEach((entry, depth) => {
+        sizes.set(entry, (sizes.get(entry) ?? 0) + 1);
+        if (depth && !isIteration(entry)) parents.add(scope[depth - 1]);
+        if (!isIteration(entry) || turns.has(entry)) return;
+        const loop = `${scope[depth - 1]} ${labelOf(entry)}`;
+        loops.set(loop, (loops.get(loop) ?? 0) + 1);
+        turns.set(entry, loops.get(loop));
+      });
+    }
+  }
+  return { sizes, turns, parents, total };
+}
+
+/** @typedef {ReturnType<typeof surveyScopes>} Survey */
+
+/**
+ * The scopes of each node. A leaf's node belongs where all its users are; parameters used in several go together.
+ * @param {Cast} cast
+ * @param {[string, HeapObject][]} nodes
+ */
+function scopesOf(cast, nodes) {
+  const scopes = new Map(nodes.map(([id, node]) => [id, node.scope ?? []]));
+  /** @type {Map<string, string[][]>} */
+  const users = new Map();
+  for (const [id, node] of nodes) {
+    for (const target of node.next ?? []) {
+      if (target && (cast.freed.has(target) || !cast.freed.has(id))) append(users, target, node.scope ?? []);
+    }
+  }
+  for (const [id, { variable }] of nodes) {
+    if (!variable) continue;
+    const [first = [], ...rest] = users.get(id) ?? [];
+    const shared = rest.some((scope) => scope.join() !== first.join());
+    const named = Object.values(cast.state.names).includes(variable);
+    scopes.set(id, named ? [] : shared ? [PARAMETERS] : first);
+  }
+  return scopes;
+}
+
+/**
+ * @param {Cast} cast
+ * @param {Survey} survey
+ * @param {Choices} choices
+ * @param {string | undefined} attention the node that the step is about
+ * @returns {{ bundles: Bundle[], inside: Map<string, string[]> }} `inside` lists the nodes of each open scope
+ */
+export function bundleNodes(cast, survey, choices, attention) {
+  const nodes = [...cast.objects].filter(([, object]) => object.kind === "node");
+  const scopes = scopesOf(cast, nodes);
+  const forced = new Set([...cast.pointed].flatMap((id) => scopes.get(id) ?? []));
+  const current = new Set(scopes.get(nodes.findLast(([id, node]) => !cast.freed.has(id) && !node.variable)?.[0] ?? ""));
+  const parameters = [...scopes.values()].filter((scope) => scope[0] === PARAMETERS).length;
+
+  /** @type {(scope: string, outer: string[]) => boolean} */
+  function isOpen(scope, outer) {
+    const chosen = choices.open.get(scope) ?? choices.all;
+    if (chosen !== null) return chosen;
+    if (scope === PARAMETERS) return parameters <= 2;
+    if (forced.has(scope) || survey.total <= SMALL_GRAPH) return true;
+    if (isIteration(scope)) return current.has(scope);
+    return survey.parents.has(scope) && outer.every(isIteration);
+  }
+
+  /** @type {Map<string, Bundle>} */
+  const bundles = new Map();
+  /** @type {Map<string, string[]>} */
+  const inside = new Map();
+  /** @type {Map<string, Bundle[]>} */
+  const loops = new Map();
+  for (const [id] of nodes) {
+    const path = (scopes.get(id) ?? []).filter((scope) => survey.sizes.get(scope) !== 1);
+    const depth = path.findIndex((scope, at) => !isOpen(scope, path.slice(0, at)));
+    for (const scope of depth < 0 ? path : path.slice(0, depth)) append(inside, scope, id);
+    const scope = path[depth];
+    const key = scope ?? id;
+    const bundle = bundles.get(key) ?? {
+      id: key,
+      kind: scope ? "scope" : "node",
+      label: scope ? labelOf(scope) : "",
+      nodes: [],
+    };
+    const last = scopes.get(id)?.findLast(isIteration);
+    const iteration = scope ? (isIteration(scope) ? scope : null) : last && survey.sizes.get(last) === 1 ? last : null;
+    if (iteration && !bundles.has(key) && !forced.has(iteration))
+      append(loops, `${labelOf(iteration)}#${path[depth - 1] ?? ""}`, bundle);
+    bundles.set(key, bundle);
+    bundle.nodes.push(id);
+  }
+  for (const [loop, iterations] of choices.all ? [] : loops) {
+    const old = iterations.slice(0, -RECENT_ITERATIONS);
+    if (old.length < 2 || choices.open.get(loop)) continue;
+    for (const { id } of old.slice(1)) bundles.delete(id);
+    const label = loop.slice(0, loop.indexOf("#"));
+    bundles.set(old[0].id, {
+      id: loop,
+      kind: "iterations",
+      label,
+      nodes: old.flatMap((each) => each.nodes),
+      turns: old.length,
+    });
+  }
+  return { bundles: windowed([...bundles.values()], attention, choices), inside };
+}
+
+/**
+ * Keeps a run of bundles around the one that matters. The window moves in strides, so that it mostly stands still.
+ * @type {(bundles: Bundle[], attention: string | undefined, choices: Choices) => Bundle[]}
+ */
+function windowed(bundles, attention, { page }) {
+  if (bundles.length <= WINDOW + WINDOW_STEP) return bundles;
+  const found = bundles.findIndex((bundle) => bundle.nodes.includes(attention ?? ""));
+  const stride = Math.floor((found < 0 ? bundles.length - 1 : found) / WINDOW_STEP) - 1;
+  const last = Math.ceil((bundles.length - WINDOW) / WINDOW_STEP);
+  const start = WINDOW_STEP * Math.max(0, Math.min(last, Math.max(0, Math.min(last, stride)) + 2 * page));
+  /** @type {(kind: "earlier" | "later", some: Bundle[]) => Bundle[]} */
+  const pile = (kind, some) =>
+    some.length ? [{ id: kind, kind, label: "", nodes: some.flatMap((each) => each.nodes) }] : [];
+  return [
+    ...pile("earlier", bundles.slice(0, start)),
+    ...bundles.slice(start, start + WINDOW),
+    ...pile("later", bundles.slice(start + WINDOW)),
+  ];
+}

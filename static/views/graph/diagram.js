@@ -1,0 +1,206 @@
+// The stage of a graph view: shows the picture of a step, and turns clicks and keys into selection and unfolding.
+
+import { fill, html, set } from "../../player/dom.js";
+import { createMotion } from "../../player/motion.js";
+import { createStage } from "../../player/stage.js";
+import { rich, t } from "../../player/text.js";
+import { createDirector } from "./director.js";
+import { createPainter } from "./painter.js";
+import { emptyPicture } from "./picture.js";
+import { place } from "./place.js";
+import { enclose, grow } from "./regions.js";
+import { createRuler } from "./ruler.js";
+
+/** @import { Child } from "../../player/dom.js" */
+/** @import { ViewContext } from "../view.js" */
+/** @import { Box, Picture } from "./picture.js" */
+/** @import { Placement, Staging } from "./place.js" */
+
+/** @typedef {ReturnType<typeof createDiagram>} Diagram */
+
+const MARGIN = 14;
+/** @type {Placement} */
+const UNPLACED = { rects: new Map(), routes: new Map(), size: { width: 1, height: 1 } };
+
+/**
+ * @param {HTMLElement} host
+ * @param {ViewContext} context
+ * @param {object} subject
+ * @param {string} subject.label
+ * @param {(index: number) => Picture} subject.pictureAt
+ * @param {(fold: string) => void} subject.toggle opens a fold, or closes an open one
+ * @param {() => Child[]} subject.whenEmpty
+ */
+export function createDiagram(host, context, { label, pictureAt, toggle, whenEmpty }) {
+  const stage = createStage(host, { label, minScale: 0.62, maxScale: 1.15, onResize });
+  const notice = html("div", { class: "graph-notice", hidden: true });
+  stage.surface.classList.add("graph");
+  stage.surface.after(notice);
+  const ruler = createRuler();
+  const motion = createMotion();
+  const painter = createPainter(stage.content, ruler, motion);
+  const weightAt = (/** @type {number} */ index) => Object.keys(context.stateAt(index).objects).length;
+  const direct = () => createDirector({ steps: context.trace.steps.length, pictureAt, weightAt, ruler });
+
+  let director = direct();
+  let turn = 0;
+  /** @type {Staging | undefined} */
+  let staging;
+  let picture = emptyPicture();
+  let placement = UNPLACED;
+  let painted = painter(picture, placement, false);
+  /** @type {Set<string>} */
+  let chain = new Set();
+  /** @type {string | undefined} The box that Tab stops at. */
+  let cursor;
+
+  function arrange() {
+    const { width, height } = stage.size();
+    const room = { width: Math.max(width - 60, 200), height: Math.max(height - 76, 160) };
+    placement = staging ? place(staging, picture, room) : UNPLACED;
+  }
+
+  function onResize() {
+    arrange();
+    paint(picture, false);
+  }
+
+  /**
+   * Draws the picture that `go` gave, or one with the same boxes and links in other states.
+   * @param {Picture} next
+   * @param {boolean} animate
+   */
+  function paint(next, animate) {
+    picture = next;
+    const hadFocus = stage.content.contains(document.activeElement);
+    painted = painter(picture, placement, animate);
+    markSelection();
+    if (hadFocus && !stage.content.contains(document.activeElement)) stage.surface.focus({ preventScroll: true });
+    const whole = grow({ x: 0, y: 0, ...placement.size }, MARGIN);
+    const bounds = enclose([{ ...whole, height: whole.height + 18 }, ...painted.outlines.map(({ rect }) => rect)]);
+    stage.show(bounds, { focus: focusRect(), animate });
+  }
+
+  /** As many of the boxes in focus as fit on the stage together. */
+  function focusRect() {
+    const rects = picture.focus.flatMap((id) => placement.rects.get(id) ?? []);
+    if (!rects.length) return undefined;
+    const { width, height } = stage.size();
+    const together = rects.reduce((so, rect) => {
+      const both = enclose([so, rect]);
+      return both.width < 1.3 * width && both.height < 1.2 * height ? both : so;
+    });
+    return grow(together, 30);
+  }
+
+  function markSelection() {
+    const selected = context.selection.get();
+    if (!cursor || !painted.boxes.has(cursor)) cursor = picture.boxes[0]?.id;
+    for (const box of picture.boxes) {
+      const group = painted.boxes.get(box.id);
+      const chosen = selected !== null && box.members.includes(selected);
+      if (group) set(group, { "aria-pressed": box.opens ? null : chosen, tabindex: box.id === cursor ? 0 : -1 });
+      group?.classList.toggle("is-selected", chosen);
+    }
+    for (const [id, group] of painted.links) group.classList.toggle("is-chain", chain.has(id));
+  }
+
+  /** @param {Box} box */
+  function activate(box) {
+    cursor = box.id;
+    if (box.opens) toggle(box.opens);
+    else context.selection.set(context.selection.get() === box.members[0] ? null : (box.members[0] ?? null));
+  }
+
+  /** @type {(event: Event, attribute: string) => string | null | undefined} */
+  const found = (event, attribute) =>
+    /** @type {Element} */ (event.target).closest(`[${attribute}]`)?.getAttribute(attribute);
+  /** @param {Event} event */
+  const boxOf = (event) => picture.boxes.find((box) => box.id === found(event, "data-id"));
+
+  stage.surface.addEventListener("click", (event) => {
+    const box = boxOf(event);
+    const region = picture.regions.find(({ id, kind }) => kind === "scope" && id === found(event, "data-region"));
+    if (box) activate(box);
+    else if (region && event.target instanceof SVGTextElement) toggle(region.id);
+    else context.selection.set(found(event, "data-target") ?? null);
+  });
+
+  stage.surface.addEventListener("keydown", (event) => {
+    if (event.shiftKey || event.ctrlKey || event.metaKey || event.altKey) return;
+    const box = boxOf(event);
+    if (event.key === "ArrowDown" || event.key === "ArrowUp") moveCursor(box, event.key === "ArrowDown" ? 1 : -1);
+    else if (box && (event.key === "Enter" || event.key === " ")) activate(box);
+    else if (event.key === "Escape" && context.selection.get() !== null) context.selection.set(null);
+    else return;
+    event.preventDefault();
+  });
+
+  /** @type {(from: Box | undefined, direction: number) => void} */
+  function moveCursor(from, direction) {
+    const centre = (/** @type {Box} */ box) => {
+      const rect = placement.rects.get(box.id);
+      return rect ? [Math.round(rect.x + rect.width / 2), rect.y] : [0, 0];
+    };
+    const order = [...picture.boxes].sort((a, b) => centre(a)[0] - centre(b)[0] || centre(a)[1] - centre(b)[1]);
+    cursor = order.at(from ? (order.indexOf(from) + direction) % order.length : 0)?.id;
+    markSelection();
+    painted.boxes.get(cursor ?? "")?.focus({ preventScroll: true });
+  }
+
+  /** @param {Child[] | null} children */
+  function say(children) {
+    notice.hidden = !children;
+    fill(notice, children ?? []);
+  }
+
+  const unsubscribe = context.selection.subscribe(markSelection);
+
+  return {
+    motion,
+    paint,
+    surface: stage.surface,
+
+    /**
+     * Makes room for a step, and gives its picture to be painted; or null, if another step was asked for meanwhile.
+     * @param {number} index
+     */
+    async go(index) {
+      motion.finish();
+      const mine = ++turn;
+      let failed = false;
+      if (!director.ready(index)) {
+        set(stage.surface, { "aria-busy": true });
+        await director.prepare(index).catch(() => (failed = true));
+        if (mine !== turn) return null;
+      }
+      set(stage.surface, { "aria-busy": null });
+      staging = director.ready(index);
+      picture = staging ? pictureAt(index) : emptyPicture();
+      arrange();
+      if (failed) say([html("p", {}, rich(t("graphs.layout_failed")))]);
+      else say(picture.boxes.length || picture.frames.length ? null : whenEmpty());
+      return picture;
+    },
+
+    /** Forgets the layouts, for when the reader has opened or closed a fold. */
+    refold() {
+      director.retire();
+      director = direct();
+    },
+
+    /** @param {Set<string>} links */
+    highlight(links) {
+      chain = links;
+      markSelection();
+    },
+
+    destroy() {
+      turn++;
+      director.retire();
+      motion.finish();
+      unsubscribe();
+      stage.destroy();
+    },
+  };
+}

@@ -1,0 +1,139 @@
+// Cuts a trace into scenes as its steps are asked for, and has each laid out by the worker.
+
+import { startGraphWorker } from "../../player/loading.js";
+import { Scene } from "./scene.js";
+
+/** @import { Grid, Outline } from "./grid.js" */
+/** @import { Picture } from "./picture.js" */
+/** @import { Staging } from "./place.js" */
+/** @import { Ruler } from "./scene.js" */
+
+/** A scene stops growing once the steps that it has looked at hold this many objects in all. */
+const OBJECTS_PER_SCENE = 12000;
+const MOST_STEPS = 160;
+const SLICE_MS = 8;
+const REMEMBERED_GRIDS = 200;
+
+/** One worker serves every view on the page, and answers in order. @type {Worker | null} */
+let worker = null;
+/** @type {{ resolve: (grid: Grid) => void, reject: (error: Error) => void }[]} */
+const waiting = [];
+/** @type {Map<string, Promise<Grid>>} */
+const grids = new Map();
+
+function startWorker() {
+  const started = startGraphWorker();
+  started.onmessage = ({ data }) => waiting.shift()?.resolve(data);
+  started.onerror = (event) => {
+    event.preventDefault();
+    started.terminate();
+    worker = null;
+    grids.clear();
+    for (const { reject } of waiting.splice(0)) reject(new Error(event.message));
+  };
+  return started;
+}
+
+/**
+ * @param {Outline} outline
+ * @returns {Promise<Grid>}
+ */
+function gridOf(outline) {
+  if (!outline.edges.length) {
+    const nodes = Array.from({ length: outline.nodes }, (_, index) => ({ column: index % 4, lane: index >> 2 }));
+    return Promise.resolve({ nodes, edges: [] });
+  }
+  const key = JSON.stringify(outline);
+  const grid =
+    grids.get(key) ??
+    new Promise((resolve, reject) => {
+      waiting.push({ resolve, reject });
+      (worker ??= startWorker()).postMessage(outline);
+    });
+  if (grids.size >= REMEMBERED_GRIDS) grids.clear();
+  grids.set(key, grid);
+  return grid;
+}
+
+/**
+ * @param {object} source
+ * @param {number} source.steps
+ * @param {(index: number) => Picture} source.pictureAt
+ * @param {(index: number) => number} source.weightAt how many objects a step's picture is made from
+ * @param {Ruler} source.ruler
+ */
+export function createDirector({ steps, pictureAt, weightAt, ruler }) {
+  worker ??= startWorker();
+  /** @type {Map<number, Staging>} */
+  const stagings = new Map();
+  /** Scenes are cut one at a time, so that none overlap. @type {Promise<unknown>} */
+  let queue = Promise.resolve();
+  let wanted = 0;
+  let retired = false;
+
+  /**
+   * Grows a scene forwards from a step, then backwards.
+   * @param {number} origin
+   */
+  async function cut(origin) {
+    const scene = new Scene(ruler);
+    /** @type {Map<number, Picture>} */
+    const pictures = new Map();
+    let weight = 0;
+    let sliceEnd = performance.now() + SLICE_MS;
+    for (const direction of [1, -1]) {
+      let index = direction > 0 ? origin : origin - 1;
+      for (; index >= 0 && index < steps && !stagings.has(index) && !retired; index += direction) {
+        const picture = pictureAt(index);
+        if (pictures.size && !scene.admits(picture)) break;
+        scene.add(picture);
+        pictures.set(index, picture);
+        weight += weightAt(index);
+        if (weight > OBJECTS_PER_SCENE || pictures.size >= MOST_STEPS) break;
+        if (performance.now() > sliceEnd) {
+          await new Promise((resume) => setTimeout(resume));
+          sliceEnd = performance.now() + SLICE_MS;
+        }
+      }
+    }
+    // Taken in the order of time, the same steps give the same layout from whichever one the reader came in.
+    const ordered = new Scene(ruler);
+    for (const [, picture] of [...pictures].sort(([a], [b]) => a - b)) ordered.add(picture);
+    const plan = ordered.plan();
+    const staging = { ...plan, scene: ordered, grid: await gridOf(plan.outline) };
+    for (const index of pictures.keys()) stagings.set(index, staging);
+  }
+
+  /**
+   * @param {number} index
+   * @param {() => boolean} stillWanted
+   */
+  function prepare(index, stillWanted) {
+    const done = queue.then(() => (stagings.has(index) || retired || !stillWanted() ? undefined : cut(index)));
+    queue = done.catch(() => {});
+    return done;
+  }
+
+  return {
+    /**
+     * The scene of a step if it is ready. The next one is prepared meanwhile when it is near.
+     * @param {number} index
+     */
+    ready(index) {
+      wanted = index;
+      const ahead = [1, 2, 3].map((distance) => index + distance).find((next) => next < steps && !stagings.has(next));
+      if (ahead && stagings.has(index)) setTimeout(() => prepare(ahead, () => wanted === index).catch(() => {}));
+      return stagings.get(index);
+    },
+
+    /**
+     * Settles when a step's scene is ready, or another step has been asked for since.
+     * @param {number} index
+     */
+    prepare: (index) => prepare(index, () => wanted === index),
+
+    retire() {
+      retired = true;
+    },
+  };
+}

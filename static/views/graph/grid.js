@@ -1,0 +1,46 @@
+// Arranges a graph in columns and lanes with dagre. Sizes play no part, so one grid serves all graphs of one form.
+
+import { graphlib, layout } from "../../vendor/dagre.js";
+
+/** @typedef {{ nodes: number, edges: [number, number][] }} Outline */
+/** @typedef {{ column: number, lane: number }} Cell */
+
+/**
+ * @typedef {object} Grid
+ * @property {Cell[]} nodes
+ * @property {Cell[][]} edges the cells that each passes through, at least one; the first holds no node in its column
+ */
+
+/**
+ * @param {Outline} outline
+ * @returns {Grid}
+ */
+export function arrange({ nodes, edges }) {
+  const graph = new graphlib.Graph({ multigraph: true });
+  graph.setGraph({ rankdir: "LR", align: "UL", nodesep: 10, edgesep: 10, ranksep: 20 });
+  for (let node = 0; node < nodes; node++) graph.setNode(`n${node}`, { width: 2, height: 2 });
+  edges.forEach(([from, to], index) => graph.setEdge(`n${from}`, `n${to}`, {}, `e${index}`));
+  layout(graph);
+
+  /** @type {{ x: number, y: number }[]} */
+  const centres = Array.from({ length: nodes }, (_, node) => graph.node(`n${node}`));
+  /** @type {{ x: number, y: number }[][]} */
+  const bends = edges.map(([from, to], index) => graph.edge(`n${from}`, `n${to}`, `e${index}`).points.slice(1, -1));
+  const points = [...centres, ...bends.flat()];
+  const columns = ranking(points.map((point) => point.x));
+  const lanes = ranking(points.map((point) => point.y));
+  /** @param {{ x: number, y: number }} point */
+  const cell = (point) => ({ column: columns(point.x), lane: lanes(point.y) });
+  return { nodes: centres.map(cell), edges: bends.map((bend) => bend.map(cell)) };
+}
+
+/**
+ * Numbers the distinct coordinates in order.
+ * @param {number[]} coordinates
+ * @returns {(coordinate: number) => number}
+ */
+function ranking(coordinates) {
+  const sorted = [...new Set(coordinates.map(Math.round))].sort((a, b) => a - b);
+  const ranks = new Map(sorted.map((coordinate, rank) => [coordinate, rank]));
+  return (coordinate) => ranks.get(Math.round(coordinate)) ?? 0;
+}

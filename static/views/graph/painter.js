@@ -1,0 +1,248 @@
+// Draws a placed picture in layers, reusing elements, and animates what came, moved and went.
+
+import { fill, keyed, set, svg } from "../../player/dom.js";
+import { t } from "../../player/text.js";
+import { outlineRegions } from "./regions.js";
+import { LINE_HEIGHT, paddingOf } from "./ruler.js";
+
+/** @import { Motion } from "../../player/motion.js" */
+/** @import { Box, Link, NameTable, Picture } from "./picture.js" */
+/** @import { Placement } from "./place.js" */
+/** @import { Outline } from "./regions.js" */
+/** @import { Rect, Route } from "./route.js" */
+/** @import { TextRuler } from "./ruler.js" */
+
+const NOWHERE = { x: 0, y: 0, width: 0, height: 0 };
+const APPEAR = { opacity: [0, 1] };
+const GLIDE_MS = 320;
+
+/** @type {(base: string, marks: string[]) => string} */
+const classes = (base, marks) => [base, ...marks.map((mark) => `is-${mark}`)].join(" ");
+
+/**
+ * @param {SVGGElement} content
+ * @param {TextRuler} ruler
+ * @param {Motion} motion
+ */
+export function createPainter(content, ruler, motion) {
+  const [regions, frames, links, labels, boxes] = Array.from({ length: 5 }, () => svg("g"));
+  content.append(regions, frames, links, labels, boxes);
+  /** @type {WeakMap<Element, string>} what each element was last drawn from */
+  const drawnFrom = new WeakMap();
+  /** @type {WeakMap<Element, Rect>} */
+  const positions = new WeakMap();
+  let animate = false;
+  let glided = false;
+
+  /**
+   * Keeps one group for each item, and refills it when the item changes.
+   * @template {{ id: string }} T
+   * @param {Element} layer
+   * @param {T[]} items
+   * @param {(group: SVGGElement, item: T, isNew: boolean) => void} draw
+   */
+  function sync(layer, items, draw) {
+    return keyed(layer, items, {
+      key: (item) => item.id,
+      create: () => svg("g"),
+      update(group, item, isNew) {
+        const source = JSON.stringify(item);
+        if (drawnFrom.get(group) === source) return;
+        drawnFrom.set(group, source);
+        draw(group, item, isNew);
+        if (isNew && animate) motion.animate(group, APPEAR, { delay: glided ? GLIDE_MS / 2 : 0 });
+      },
+      remove(group) {
+        if (!animate) return group.remove();
+        set(group, { "data-box": null, "data-link": null, "aria-hidden": true, tabindex: null });
+        motion.fadeOut(group, { duration: 260 });
+      },
+    });
+  }
+
+  /** @type {(group: SVGGElement, rect: Rect) => void} */
+  function moveTo(group, rect) {
+    const from = positions.get(group);
+    positions.set(group, rect);
+    set(group, { transform: `translate(${rect.x} ${rect.y})` });
+    if (!animate || !from || (from.x === rect.x && from.y === rect.y)) return;
+    glided = true;
+    const transform = [from, rect].map(({ x, y }) => `translate(${x}px, ${y}px)`);
+    motion.animate(group, { transform }, { duration: GLIDE_MS });
+  }
+
+  /** @type {(group: SVGGElement, item: { box: Box, rect: Rect }) => void} */
+  function drawBox(group, { box, rect }) {
+    const { width, height } = rect;
+    const room = width - paddingOf(box);
+    const top = (height - LINE_HEIGHT * box.lines.length) / 2 + 4;
+    const description = [
+      box.title,
+      ...box.lines,
+      box.tag,
+      box.count !== undefined && t("graphs.count", { count: box.count }),
+    ];
+    const countBefore = group.querySelector(".graph-count text")?.textContent;
+    const count = box.count === undefined ? null : badge(box.count > 999 ? "999+" : String(box.count), width);
+    const face = svg(
+      "g",
+      { "data-box": box.id },
+      svg("rect", { class: "graph-outline", width, height, rx: box.shape === "node" ? 23 : 7 }),
+      svg("text", { class: "graph-title", x: width / 2, y: top }, ruler.fit(box.title, "title", room)),
+      box.lines.map((line, index) =>
+        svg(
+          "text",
+          { class: "graph-line", x: width / 2, y: top + LINE_HEIGHT * (index + 1) },
+          ruler.fit(line, "line", room),
+        ),
+      ),
+    );
+    fill(
+      group,
+      svg("title", {}, description.filter(Boolean).join("\n")),
+      svg("rect", {
+        class: "graph-ring",
+        x: -4,
+        y: -4,
+        width: width + 8,
+        height: height + 8,
+        rx: box.shape === "node" ? 27 : 10,
+      }),
+      box.shape === "fold" &&
+        [6, 3].map((shift) => svg("rect", { class: "graph-pile", x: shift, y: shift, width, height, rx: 7 })),
+      face,
+      box.tag && tag(box.tag, width - (count ? 22 : 12)),
+      count,
+    );
+    set(group, {
+      class: classes(`graph-box graph-${box.shape}`, box.marks),
+      role: "button",
+      "data-id": box.id,
+      "aria-label": description.filter(Boolean).join(", "),
+      "aria-expanded": box.opens ? false : null,
+    });
+    moveTo(group, rect);
+    if (animate && count && countBefore && countBefore !== count.textContent) {
+      motion.animate(count, { transform: ["scale(1.6)", "scale(1)"] });
+    }
+  }
+
+  /** @type {(text: string, x: number) => SVGGElement} */
+  function badge(text, x) {
+    const width = Math.max(20, ruler.width(text, "line") + 10);
+    const shape = svg("rect", { x: x - width / 2 - 2, y: -9, width, height: 20, rx: 10 });
+    return svg("g", { class: "graph-count" }, shape, svg("text", { x: x - 2, y: 5 }, text));
+  }
+
+  /** @type {(text: string, room: number) => SVGGElement} */
+  function tag(text, room) {
+    const fitted = ruler.fit(text, "line", room - 8);
+    const width = ruler.width(fitted, "line") + 8;
+    const shape = svg("rect", { x: 6, y: -10, width, height: 16, rx: 5 });
+    return svg("g", { class: "graph-tag" }, shape, svg("text", { x: 6 + width / 2, y: 2 }, fitted));
+  }
+
+  /** @type {(group: SVGGElement, item: { frame: NameTable, rect: Rect, tops: number[] }) => void} */
+  function drawFrame(group, { frame, rect, tops }) {
+    const { width, height } = rect;
+    const rows = frame.rows.map((row, index) =>
+      svg(
+        "g",
+        { class: classes("graph-row", row.marks), "data-target": row.target },
+        svg("rect", { x: 4, y: tops[index] + 1, width: width - 8, height: 24, rx: 5 }),
+        svg("text", { x: 12, y: tops[index] + 17 }, ruler.fit(row.text, "row", width - 34)),
+      ),
+    );
+    const title = svg("text", { class: "graph-frame-title", x: 12, y: 20 }, ruler.fit(frame.title, "line", width - 20));
+    fill(group, svg("rect", { class: "graph-outline", width, height, rx: 7 }), title, rows);
+    set(group, { class: "graph-frame", "data-box": frame.id });
+    moveTo(group, rect);
+  }
+
+  /** @type {(group: SVGGElement, item: { link: Link, route: Route }, isNew: boolean) => void} */
+  function drawLink(group, { link, route }, isNew) {
+    const moved = !isNew && group.firstElementChild?.getAttribute("d") !== route.path;
+    fill(
+      group,
+      svg("path", { class: "graph-wire", d: route.path }),
+      svg("path", { class: "graph-head", d: route.head }),
+    );
+    set(group, { class: classes("graph-link", link.marks), "data-link": link.id, "data-label": link.label });
+    if (moved && animate && glided) motion.animate(group, APPEAR, { delay: GLIDE_MS / 2 });
+  }
+
+  /** @type {(group: SVGGElement, item: { link: Link, route: Route }) => void} */
+  function drawLabel(group, { link, route }) {
+    const text = ruler.fit(link.label, "line", route.room - 10);
+    const width = ruler.width(text, "line") + 10;
+    const shape = svg("rect", { x: -width / 2, y: -9, width, height: 17, rx: 5 });
+    fill(group, shape, svg("text", { y: 4 }, text), text !== link.label && svg("title", {}, link.label));
+    set(group, { class: classes("graph-label", link.marks) });
+    moveTo(group, { ...NOWHERE, ...route.label });
+  }
+
+  /** @type {(group: SVGGElement, outline: Outline) => void} */
+  function drawRegion(group, { region, rect, label }) {
+    const caption = label && svg("text", { x: rect.x + 10, y: rect.y + rect.height - 9 }, label);
+    fill(group, svg("rect", { ...rect, rx: 10 }), caption);
+    set(group, { class: `graph-region is-${region.kind}`, "data-region": region.id });
+  }
+
+  /**
+   * Carries a gradient along its edge.
+   * @type {(group: SVGGElement, label: SVGGElement | undefined, target: SVGGElement | undefined) => void}
+   */
+  function send(group, label, target) {
+    const wire = /** @type {SVGPathElement} */ (group.firstElementChild);
+    const length = wire.getTotalLength();
+    const bead = group.appendChild(svg("circle", { class: "graph-bead", r: 6 }));
+    const travel = (/** @type {number} */ progress) => {
+      const { x, y } = wire.getPointAtLength(length * progress);
+      if (progress < 1) set(bead, { cx: x, cy: y });
+      else bead.remove();
+    };
+    motion.tween(travel, { duration: 650, delay: glided ? GLIDE_MS : 0 });
+    if (label) motion.animate(label, APPEAR, { duration: 500 });
+    const ring = target?.querySelector(".graph-ring");
+    if (ring)
+      motion.animate(ring, { stroke: ["transparent", "var(--warn)", "transparent"] }, { delay: 450, duration: 400 });
+  }
+
+  /**
+   * @param {Picture} picture
+   * @param {Placement} placement
+   * @param {boolean} withMotion
+   */
+  return function paint(picture, placement, withMotion) {
+    [animate, glided] = [withMotion, false];
+    /** @param {string} id */
+    const rectOf = (id) => placement.rects.get(id) ?? NOWHERE;
+    const boxGroups = sync(
+      boxes,
+      picture.boxes.map((box) => ({ id: box.id, box, rect: rectOf(box.id) })),
+      drawBox,
+    );
+    const tables = picture.frames.map((frame) => {
+      const rect = rectOf(frame.id);
+      return { id: frame.id, frame, rect, tops: frame.rows.map((row) => rectOf(row.id).y - rect.y) };
+    });
+    sync(frames, tables, drawFrame);
+    const routed = picture.links.flatMap((link) => {
+      const route = placement.routes.get(link.id);
+      return route ? [{ id: link.id, link, route }] : [];
+    });
+    const linkGroups = sync(links, routed, drawLink);
+    const labelGroups = sync(
+      labels,
+      routed.filter(({ link }) => link.label),
+      drawLabel,
+    );
+    const outlines = outlineRegions(picture, placement, (text) => ruler.width(text, "line"));
+    sync(regions, outlines, drawRegion);
+    for (const { id, link } of animate ? routed : []) {
+      const group = linkGroups.get(id);
+      if (group && link.marks.includes("sending")) send(group, labelGroups.get(id), boxGroups.get(link.to));
+    }
+    return { boxes: boxGroups, links: linkGroups, outlines };
+  };
+}

@@ -1,0 +1,236 @@
+// Decides where every box, name and link of a scene stands.
+
+import { pack, slotAt } from "./pack.js";
+import { LOOP_HEIGHT, routeAcross, routeLoop, routeUpright } from "./route.js";
+import { NAMES } from "./scene.js";
+
+/** @import { Grid } from "./grid.js" */
+/** @import { Slot } from "./pack.js" */
+/** @import { NameTable, Picture } from "./picture.js" */
+/** @import { Crossing, End, Rect, Route } from "./route.js" */
+/** @import { Plan, Scene, Size, Unit } from "./scene.js" */
+
+/** @typedef {Plan & { scene: Scene, grid: Grid }} Staging */
+
+/**
+ * @typedef {object} Placement
+ * @property {Map<string, Rect>} rects of boxes, frames and rows
+ * @property {Map<string, Route>} routes
+ * @property {Size} size
+ */
+
+const DROP = 44;
+const HUNG_GAP = 12;
+const ROW_HEIGHT = 26;
+const FRAME_HEAD = 30;
+const FRAME_FOOT = 6;
+const FRAME_GAP = 12;
+const COMFORTABLE_SCALE = 0.8;
+
+/**
+ * Keeps room for the whole scene, so that nothing moves, if that leaves the picture large enough to read. Otherwise
+ * closes the gaps of what this step lacks, and wraps.
+ * @param {Staging} staging
+ * @param {Picture} picture
+ * @param {Size} viewport
+ * @returns {Placement}
+ */
+export function place(staging, picture, viewport) {
+  const present = new Set([NAMES, ...picture.boxes.map((box) => box.id), ...picture.links.map((link) => link.id)]);
+  const widths = [Infinity, ...[0.9, 0.75, 0.6].map((scale) => Math.max(viewport.width / scale - 70, 420))];
+  /** @param {{ size: Size }} packing */
+  const scaleOf = ({ size }) => Math.min(viewport.width / size.width, viewport.height / size.height);
+
+  for (const wrapAt of widths.slice(0, 2)) {
+    const whole = packUnits(staging, picture, null, wrapAt);
+    if (scaleOf(whole) >= COMFORTABLE_SCALE) return finish(staging, picture, whole);
+  }
+  const packings = widths.map((wrapAt) => packUnits(staging, picture, present, wrapAt));
+  const best = packings.reduce((a, b) => (scaleOf(a) < COMFORTABLE_SCALE && scaleOf(b) > 1.1 * scaleOf(a) ? b : a));
+  return finish(staging, picture, best);
+}
+
+/** @param {number} rows */
+const frameHeight = (rows) => FRAME_HEAD + rows * ROW_HEIGHT + FRAME_FOOT;
+
+/**
+ * @param {Staging} staging
+ * @param {Picture} picture
+ * @param {Set<string> | null} present what to make room for; null for the whole scene
+ * @param {number} wrapAt
+ */
+function packUnits({ scene, grid, units, unitOf, edgeOf }, picture, present, wrapAt) {
+  /** @param {string} id */
+  const wanted = (id) => !present || present.has(id);
+  const links = [...scene.links].filter(([id]) => wanted(id));
+  /** @type {Map<string, number>} the width of the label on the link that holds a hung box, or on a loop */
+  const innerLabels = new Map();
+  const looped = new Set();
+  for (const [id, { from, to, width }] of links) {
+    if (edgeOf.has(id)) continue;
+    innerLabels.set(units[unitOf.get(to) ?? 0].main === to ? from : to, width);
+    if (from === to) looped.add(to);
+  }
+
+  /** @type {Map<number, { slot: Slot, offsets: Map<string, Rect> }>} */
+  const packed = new Map();
+  units.forEach((unit, index) => {
+    if (![unit.main, ...unit.above, ...unit.below].some(wanted)) return;
+    const offsets =
+      unit.main === NAMES
+        ? namesRoom(scene, present ? [picture.frames] : scene.stacks, !present)
+        : unitRoom(scene, { ...unit, above: unit.above.filter(wanted), below: unit.below.filter(wanted) }, innerLabels);
+    const rects = [...offsets];
+    const room = {
+      width:
+        2 *
+        Math.max(
+          ...rects.map(([id, r]) => Math.abs(r.x + r.width / 2) + Math.max(r.width, innerLabels.get(id) ?? 0) / 2),
+        ),
+      up: Math.max(...rects.map(([id, rect]) => -rect.y + (looped.has(id) ? LOOP_HEIGHT : 0))),
+      down: Math.max(...rects.map(([, rect]) => rect.y + rect.height)),
+      solid: true,
+    };
+    // The frames start at the top, whatever lane dagre gave them.
+    const cell = unit.main === NAMES ? { ...grid.nodes[index], lane: -1 } : grid.nodes[index];
+    packed.set(index, { slot: slotAt(cell, room), offsets });
+  });
+
+  /** @type {Map<number, Slot[]>} */
+  const ways = new Map();
+  /** @type {Slot[][]} */
+  const paths = [];
+  for (const [id, link] of links) {
+    const edge = edgeOf.get(id);
+    if (edge === undefined || ways.has(edge)) continue;
+    const cells = link.leftward ? [...grid.edges[edge]].reverse() : grid.edges[edge];
+    const way = cells.map((cell, index) => {
+      const width = index ? 0 : link.width;
+      return slotAt(cell, { width: Math.max(width, 4), up: width ? 21 : 3, down: 3, solid: false });
+    });
+    ways.set(edge, way);
+    const [from, to] = [link.named ? NAMES : link.from, link.to].map((end) => packed.get(unitOf.get(end) ?? 0)?.slot);
+    if (from && to) paths.push([from, ...way, to]);
+  }
+  const slots = [...[...packed.values()].map(({ slot }) => slot), ...[...ways.values()].flat()];
+  const { bands, width, height } = pack(slots, paths, wrapAt);
+  return { packed, ways, bands, size: { width, height }, roomy: !present };
+}
+
+/**
+ * The room for the frames, as one rectangle whose first row is on the unit's line.
+ * @param {Scene} scene
+ * @param {NameTable[][]} stacks
+ * @param {boolean} roomy
+ * @returns {Map<string, Rect>}
+ */
+function namesRoom(scene, stacks, roomy) {
+  /** @type {(frame: NameTable, depth: number) => number} */
+  const rows = (frame, depth) => (roomy && !depth ? (scene.frames.get(frame.id)?.size ?? 0) : frame.rows.length);
+  const heights = stacks.map((stack) =>
+    stack.reduce((sum, f, depth) => sum + frameHeight(rows(f, depth)) + FRAME_GAP, 0),
+  );
+  const width = Math.max(scene.rowWidth + 34, 96);
+  const height = Math.max(...heights, FRAME_GAP) - FRAME_GAP;
+  return new Map([[NAMES, { x: -width / 2, y: -FRAME_HEAD - ROW_HEIGHT / 2, width, height }]]);
+}
+
+/**
+ * The boxes of a unit, measured from the centre of its main box.
+ * @param {Scene} scene
+ * @param {Unit} unit
+ * @param {Map<string, number>} labels
+ * @returns {Map<string, Rect>}
+ */
+function unitRoom(scene, unit, labels) {
+  /** @param {string} id */
+  const sizeOf = (id) => scene.boxes.get(id) ?? { width: 0, height: 0 };
+  const main = sizeOf(unit.main);
+  const rects = new Map([
+    [unit.main, { x: -main.width / 2, y: -main.height / 2, width: main.width, height: main.height }],
+  ]);
+  for (const row of [unit.above, unit.below]) {
+    const spans = row.map((id) => Math.max(sizeOf(id).width, labels.get(id) ?? 0) + HUNG_GAP);
+    let x = -spans.reduce((sum, span) => sum + span, 0) / 2;
+    row.forEach((id, index) => {
+      const { width, height } = sizeOf(id);
+      const y = row === unit.below ? main.height / 2 + DROP : -main.height / 2 - DROP - height;
+      rects.set(id, { x: x + (spans[index] - width) / 2, y, width, height });
+      x += spans[index];
+    });
+  }
+  return rects;
+}
+
+/**
+ * @param {Staging} staging
+ * @param {Picture} picture
+ * @param {ReturnType<typeof packUnits>} packing
+ * @returns {Placement}
+ */
+function finish(staging, picture, { packed, ways, bands, size, roomy }) {
+  const { scene, units, unitOf, edgeOf } = staging;
+  /** @type {Map<string, End>} */
+  const ends = new Map();
+  for (const { slot, offsets } of packed.values()) {
+    for (const [id, offset] of offsets) {
+      const rect = { ...offset, x: offset.x + (slot.left + slot.right) / 2, y: offset.y + slot.y };
+      ends.set(id, { id, rect, slot, round: scene.boxes.get(id)?.round ?? false });
+    }
+  }
+  const rects = new Map([...ends].map(([id, end]) => [id, end.rect]));
+  const names = ends.get(NAMES);
+  if (names) {
+    for (const [id, rect] of placeFrames(staging, picture.frames, names.rect, roomy)) {
+      rects.set(id, rect);
+      ends.set(id, { ...names, id, rect: { ...rect, width: rect.width - 12 } });
+    }
+  }
+
+  /** @type {Map<string, Route>} */
+  const routes = new Map();
+  /** @type {Crossing[]} */
+  const crossings = [];
+  for (const link of picture.links) {
+    const [from, to] = [ends.get(link.from), ends.get(link.to)];
+    const through = ways.get(edgeOf.get(link.id) ?? -1);
+    const room = scene.links.get(link.id)?.width ?? 0;
+    if (!from || !to) continue;
+    if (through) crossings.push({ id: link.id, from, to, through, room });
+    else if (from === to) routes.set(link.id, routeLoop(to.rect, room));
+    else if (units[unitOf.get(link.to) ?? 0].main === link.to)
+      routes.set(link.id, routeUpright(to.rect, from.rect, false, room));
+    else routes.set(link.id, routeUpright(from.rect, to.rect, true, room));
+  }
+  return { rects, routes: new Map([...routes, ...routeAcross(crossings, bands)]), size };
+}
+
+/**
+ * Stacks the frames, and orders the rows of each as their links leave, so that these do not cross.
+ * @param {Staging} staging
+ * @param {NameTable[]} frames
+ * @param {Rect} area
+ * @param {boolean} roomy whether the global names of the whole scene each keep a row
+ * @returns {Map<string, Rect>}
+ */
+function placeFrames({ scene, grid, edgeOf }, frames, { x, y, width }, roomy) {
+  /** @type {Map<string, number>} */
+  const lanes = new Map();
+  for (const [id, link] of scene.links) {
+    if (link.named && !lanes.has(link.from)) lanes.set(link.from, grid.edges[edgeOf.get(id) ?? 0][0].lane);
+  }
+  /** @param {string} row */
+  const laneOf = (row) => lanes.get(row) ?? Number.MAX_SAFE_INTEGER;
+  const rects = new Map();
+  frames.forEach((frame, depth) => {
+    const shown = new Set(frame.rows.map((row) => row.id));
+    const rows = [...(scene.frames.get(frame.id) ?? [])].filter((row) => (roomy && !depth) || shown.has(row));
+    rows.sort((a, b) => laneOf(a) - laneOf(b));
+    rows.forEach((row, index) =>
+      rects.set(row, { x, y: y + FRAME_HEAD + index * ROW_HEIGHT, width, height: ROW_HEIGHT }),
+    );
+    rects.set(frame.id, { x, y, width, height: frameHeight(rows.length) });
+    y += frameHeight(rows.length) + FRAME_GAP;
+  });
+  return rects;
+}

@@ -1,0 +1,63 @@
+// Measures text without touching the page, and shortens what would not fit.
+
+/** @import { Box } from "./picture.js" */
+
+/** @typedef {"title" | "line" | "row"} Face */
+
+export const LINE_HEIGHT = 15;
+const WIDEST_BOX = 210;
+const WIDEST_LABEL = 150;
+const WIDEST_ROW = 170;
+
+/** @param {Box} box */
+export const paddingOf = (box) => (box.shape === "node" ? 30 : 20);
+
+/** @typedef {ReturnType<typeof createRuler>} TextRuler */
+
+/** Its sizes are those of style.css. */
+export function createRuler() {
+  const style = getComputedStyle(document.documentElement);
+  const [mono, sans] = ["--mono", "--font"].map((family) => style.getPropertyValue(family));
+  const fonts = { title: `13px ${mono}`, line: `11.5px ${sans}`, row: `12.5px ${mono}` };
+  const canvas = /** @type {CanvasRenderingContext2D} */ (document.createElement("canvas").getContext("2d"));
+  /** @type {Map<string, number>} */
+  const widths = new Map();
+
+  /** @type {(text: string, face: Face) => number} */
+  function width(text, face) {
+    const known = widths.get(face + text);
+    if (known !== undefined) return known;
+    canvas.font = fonts[face];
+    const measured = Math.ceil(canvas.measureText(text).width * 1.02);
+    widths.set(face + text, measured);
+    return measured;
+  }
+
+  return {
+    width,
+
+    /** @type {(text: string, face: Face, room: number) => string} */
+    fit(text, face, room) {
+      if (width(text, face) <= room) return text;
+      const letters = [...text].slice(0, Math.ceil((text.length * room) / width(text, face)) + 2);
+      while (letters.length && width(`${letters.join("")}…`, face) > room) letters.pop();
+      return `${letters.join("")}…`;
+    },
+
+    /** @param {Box} box */
+    box(box) {
+      const text = Math.max(width(box.title, "title"), ...box.lines.map((line) => width(line, "line")));
+      const tag = box.tag ? width(box.tag, "line") + 30 : 0;
+      return {
+        width: Math.min(Math.max(text + paddingOf(box), tag, 96), WIDEST_BOX),
+        height: 31 + LINE_HEIGHT * Math.max(1, box.lines.length),
+      };
+    },
+
+    /** @param {string} text */
+    label: (text) => (text ? Math.min(width(text, "line") + 10, WIDEST_LABEL) : 0),
+
+    /** @param {string} text */
+    row: (text) => Math.min(width(text, "row"), WIDEST_ROW),
+  };
+}

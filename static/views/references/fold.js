@@ -1,0 +1,314 @@
+// Decides which objects get a box. The others are left out, written into a link's label, or gathered into one box.
+
+import { joinLabels, strongRefs } from "../graph/cast.js";
+import { append, reach } from "../graph/picture.js";
+import { trim } from "../graph/trim.js";
+import { findCycles } from "./cycles.js";
+
+/** @import { HeapObject, Ref } from "../../player/trace.js" */
+/** @import { Cast } from "../graph/cast.js" */
+
+/**
+ * @typedef {object} Tie a link, which may pass through containers that have no box
+ * @property {string} from
+ * @property {string} to
+ * @property {string} label
+ * @property {boolean} weak
+ * @property {boolean} gone this step cut it
+ * @property {boolean} fresh this step made it
+ * @property {boolean} cyclic
+ */
+
+/**
+ * @typedef {object} Group what one box stands for
+ * @property {string} id
+ * @property {"object" | "module" | "graph" | "pile"} kind
+ * @property {string[]} members
+ * @property {string[]} dead labels of its weak references whose target is gone
+ */
+
+/**
+ * @typedef {object} Folded
+ * @property {Map<string, Group>} groups
+ * @property {Tie[]} ties between groups
+ * @property {Map<string, string>} groupOf
+ * @property {string[]} deaths what this step freed, in order, less what would have no box of its own
+ */
+
+/** @typedef {{ everything: boolean, opened: Map<string, number> }} Folding what the reader has unfolded */
+
+const DATA = new Set(["tensor", "array", "node", "module", "instance"]);
+const CODE = new Set(["function", "class"]);
+const MOST_INLINED = 4;
+const SMALLEST_GRAPH = 5;
+const SMALLEST_INSIDE = 2;
+
+/**
+ * Functions and classes are left out, with all that only they hold, unless they keep data alive or are garbage.
+ * @param {Cast} cast
+ * @param {boolean} everything
+ */
+export function worthDrawing({ objects, names, pointed, fate }, everything) {
+  if (everything) return new Set(objects.keys());
+  /** @type {Map<string, string[]>} */
+  const holders = new Map();
+  const seeds = [];
+  for (const [id, { kind, refs, reachable }] of objects) {
+    for (const ref of refs) if (!ref.weak) append(holders, ref.to, id);
+    const garbage = !reachable && kind !== "function";
+    if (DATA.has(kind) || pointed.has(id) || garbage || (names.has(id) && !CODE.has(kind))) seeds.push(id);
+  }
+  const holdsList = (/** @type {string} */ id) =>
+    objects.get(id)?.kind === "function" &&
+    strongRefs(objects.get(id)).some((ref) => objects.get(ref.to)?.kind === "container");
+  const keepers = reach([...seeds, ...[...objects.keys()].filter(holdsList)], (id) =>
+    // A method's hold on its class, for `super()`, tells the reader nothing.
+    objects.get(id)?.kind === "class" && fate(id) === "alive" ? [] : (holders.get(id) ?? []),
+  );
+  return reach(keepers, (id) =>
+    (objects.get(id)?.refs ?? [])
+      .filter(({ to, weak }) => objects.has(to) && (weak || !CODE.has(objects.get(to)?.kind ?? "")))
+      .map((ref) => ref.to),
+  );
+}
+
+/**
+ * @param {Cast} cast
+ * @param {Set<string>} drawn
+ * @returns {Tie[]}
+ */
+function tiesAmong({ objects, before, fate }, drawn) {
+  const cycles = findCycles(objects);
+  /** @type {Tie[]} */
+  const ties = [];
+  for (const from of drawn) {
+    const refs = objects.get(from)?.refs ?? [];
+    const earlier = before.objects[from]?.refs ?? [];
+    /** @type {(ref: Ref, gone: boolean, fresh: boolean) => void} */
+    const add = ({ to, label, weak = false }, gone, fresh) => {
+      const cyclic = !weak && !gone && cycles.has(from) && cycles.get(from) === cycles.get(to);
+      if (drawn.has(to)) ties.push({ from, to, label, weak, gone, fresh, cyclic });
+    };
+    const [had, has] = [earlier, refs].map((list) => (refs === earlier ? null : new Set(list.map((ref) => ref.to))));
+    for (const ref of refs) add(ref, false, had ? !had.has(ref.to) : false);
+    for (const ref of has ? earlier : [])
+      if (!has?.has(ref.to) && (ref.weak || fate(ref.to) === "freed")) add(ref, true, false);
+  }
+  return ties;
+}
+
+/** Groups and the ties between them, which the folding rules rewrite in turn. */
+class Sketch {
+  /** @type {Map<string, Group>} */
+  groups = new Map();
+
+  /**
+   * @param {Iterable<string>} ids
+   * @param {Tie[]} ties
+   */
+  constructor(ids, ties) {
+    for (const id of ids) this.groups.set(id, { id, kind: "object", members: [id], dead: [] });
+    this.ties = ties;
+  }
+
+  /** @param {"from" | "to"} end */
+  tiesBy(end) {
+    /** @type {Map<string, Tie[]>} */
+    const index = new Map();
+    for (const tie of this.ties) append(index, tie[end], tie);
+    return (/** @type {string} */ id) => index.get(id) ?? [];
+  }
+
+  /**
+   * Replaces each set of groups by one. Ties keep their labels only where they still start at the same object.
+   * @param {Map<string, string[]>} sets
+   * @param {Group["kind"]} kind
+   */
+  merge(sets, kind) {
+    const homes = new Map();
+    for (const [id, parts] of sets) {
+      const members = parts.flatMap((part) => this.groups.get(part)?.members ?? []);
+      for (const part of parts) homes.set(part, id);
+      for (const part of parts) if (part !== id) this.groups.delete(part);
+      this.groups.set(id, { id, kind, members, dead: [] });
+    }
+    this.ties = this.ties.flatMap((tie) => {
+      const [from, to] = [homes.get(tie.from) ?? tie.from, homes.get(tie.to) ?? tie.to];
+      if (from === to && homes.has(tie.from)) return [];
+      return [{ ...tie, from, to, label: from === tie.from || kind === "module" ? tie.label : "" }];
+    });
+  }
+}
+
+/**
+ * Writes small containers, cells and weak references into the labels of the links that pass through them.
+ * @param {Sketch} sketch
+ * @param {Cast} cast
+ */
+function inlineContainers(sketch, { objects, names, pointed, fate, before }) {
+  const [into, outOf] = [sketch.tiesBy("to"), sketch.tiesBy("from")];
+  /** @param {string} id */
+  function inlines(id) {
+    const object = /** @type {HeapObject} */ (objects.get(id));
+    const holders = into(id);
+    if (names.has(id) || pointed.has(id) || !holders.length || holders.some((tie) => tie.weak || tie.from === id))
+      return false;
+    if (object.kind === "weakref") return outOf(id).every((tie) => tie.weak);
+    const small = object.kind === "container" || object.type === "cell";
+    const justDropped = fate(id) !== fate(holders[0].from) || Object.values(before.names).includes(id);
+    return small && holders.length === 1 && outOf(id).length <= MOST_INLINED && !justDropped;
+  }
+  const candidates = new Set(
+    [...sketch.groups.values()].filter((g) => g.kind === "object" && inlines(g.id)).map((g) => g.id),
+  );
+
+  /** @type {Tie[]} */
+  const ties = [];
+  const passed = new Set();
+  /** @type {(tie: Tie, owner: Group, depth: number) => void} */
+  function follow(tie, owner, depth) {
+    // Containers nested more deeply than a label can say keep a box.
+    if (depth > 2 && objects.get(tie.to)?.kind !== "weakref" && candidates.delete(tie.to)) owners.push(tie.to);
+    if (!candidates.has(tie.to)) return void ties.push(tie);
+    passed.add(tie.to);
+    owner.members.push(tie.to);
+    const { kind, type, refs } = /** @type {HeapObject} */ (objects.get(tie.to));
+    if (kind === "weakref" && !refs.length && !tie.gone && !outOf(tie.to).length) owner.dead.push(tie.label);
+    for (const next of outOf(tie.to)) {
+      const label = kind === "weakref" || type === "cell" ? tie.label : joinLabels(tie.label, next.label);
+      const joined = { gone: tie.gone || next.gone, fresh: tie.fresh || next.fresh, cyclic: tie.cyclic && next.cyclic };
+      follow({ ...next, ...joined, from: tie.from, label }, owner, depth + 1);
+    }
+  }
+  const owners = [...sketch.groups.keys()].filter((id) => !candidates.has(id));
+  const drain = () => {
+    for (const id of owners.splice(0))
+      for (const tie of outOf(id)) follow(tie, /** @type {Group} */ (sketch.groups.get(id)), 0);
+  };
+  while (owners.length) drain();
+  // What is left are rings made of containers alone, and what they hold.
+  const left = [...candidates].filter((id) => !passed.has(id));
+  sketch.ties = [...ties, ...left.flatMap(outOf).filter((tie) => !passed.has(tie.to))];
+  for (const id of passed) sketch.groups.delete(id);
+}
+
+/**
+ * A module or an optimizer takes in its layers, parameters and state. Activations and named objects stay outside.
+ * @param {Sketch} sketch
+ * @param {Cast} cast
+ * @param {Folding} folding
+ */
+function closeModules(sketch, { objects, names, pointed, fate }, { opened }) {
+  const outOf = sketch.tiesBy("from");
+  const taken = new Set();
+  const sets = new Map();
+  /** @param {string} id */
+  const isPart = (id) => {
+    const { kind, grad_fn, type } = /** @type {HeapObject} */ (objects.get(id));
+    const part =
+      ["module", "container", "storage"].includes(kind) || (kind === "tensor" && !grad_fn) || /Dict$/.test(type);
+    return part && !names.has(id) && !pointed.has(id) && !taken.has(id);
+  };
+  const ids = [...sketch.groups.keys()];
+  const modules = ids.filter((id) => objects.get(id)?.kind === "module");
+  const inner = new Set(modules.flatMap((id) => outOf(id).map((tie) => tie.to)));
+  const optimizers = ids.filter((id) => objects.get(id)?.refs.some((ref) => ref.label === "param_groups"));
+  for (const id of [
+    ...modules.filter((id) => !inner.has(id)),
+    ...modules.filter((id) => inner.has(id)),
+    ...optimizers,
+  ]) {
+    if (taken.has(id)) continue;
+    taken.add(id);
+    if (opened.has(id)) continue;
+    const parts = reach([id], (from) =>
+      outOf(from).flatMap(({ to, weak, gone }) => (!weak && !gone && fate(to) === fate(id) && isPart(to) ? [to] : [])),
+    );
+    if (parts.size <= SMALLEST_INSIDE) continue;
+    for (const part of parts) taken.add(part);
+    sets.set(id, [...parts]);
+  }
+  sketch.merge(sets, "module");
+}
+
+/**
+ * Each sizeable autograd graph becomes one box, with the tensors and storages that only it holds.
+ * @param {Sketch} sketch
+ * @param {Cast} cast
+ * @param {Folding} folding
+ */
+function closeGraphs(sketch, { objects, names, pointed, fate }, { opened }) {
+  const [into, outOf] = [sketch.tiesBy("to"), sketch.tiesBy("from")];
+  const isNode = (/** @type {string} */ id) => objects.get(id)?.kind === "node" && !names.has(id) && !pointed.has(id);
+  const seen = new Set();
+  const sets = new Map();
+  for (const id of sketch.groups.keys()) {
+    if (seen.has(id) || !isNode(id)) continue;
+    /** @type {(part: string) => boolean} */
+    const joins = (part) => {
+      if (fate(part) !== fate(id) || names.has(part) || pointed.has(part) || seen.has(part)) return false;
+      const saved = objects.get(part)?.kind === "tensor" && into(part).every((tie) => isNode(tie.from));
+      return isNode(part) || saved;
+    };
+    const parts = [
+      ...reach([id], (at) => [...outOf(at).map((tie) => tie.to), ...into(at).map((tie) => tie.from)].filter(joins)),
+    ];
+    for (const part of parts) seen.add(part);
+    const key = `graph ${id}`;
+    if (parts.filter(isNode).length >= SMALLEST_GRAPH && !opened.has(key)) sets.set(key, parts);
+  }
+  sketch.merge(sets, "graph");
+}
+
+/**
+ * A storage has a box only while it joins two tensors. Otherwise the box that holds it stands for it.
+ * @param {Sketch} sketch
+ * @param {Cast} cast
+ */
+function hideStorages(sketch, { objects, pointed, fate }) {
+  const into = sketch.tiesBy("to");
+  for (const [id, group] of sketch.groups) {
+    if (group.kind !== "object" || objects.get(id)?.kind !== "storage" || pointed.has(id)) continue;
+    const holders = [...new Set(into(id).map((tie) => tie.from))];
+    const sharers = holders.filter((holder) => ["tensor", "array"].includes(objects.get(holder)?.kind ?? ""));
+    if (sharers.length > 1 || !holders.length) continue;
+    for (const holder of holders) if (fate(holder) === fate(id)) sketch.groups.get(holder)?.members.push(id);
+    sketch.groups.delete(id);
+  }
+  sketch.ties = sketch.ties.filter((tie) => sketch.groups.has(tie.to) && sketch.groups.has(tie.from));
+}
+
+/**
+ * @param {Cast} cast
+ * @param {Set<string>} drawn what `worthDrawing` chose
+ * @param {string[]} named the objects whose names are shown
+ * @param {Folding} folding
+ * @returns {Folded}
+ */
+export function fold(cast, drawn, named, folding) {
+  const ids = [...cast.objects.keys()].filter((id) => drawn.has(id));
+  const sketch = new Sketch(ids, tiesAmong(cast, drawn));
+  if (!folding.everything) {
+    inlineContainers(sketch, cast);
+    closeModules(sketch, cast, folding);
+    closeGraphs(sketch, cast, folding);
+    hideStorages(sketch, cast);
+  }
+  /** @param {string} id */
+  const first = (id) => sketch.groups.get(id)?.members[0] ?? id;
+  const deaths = [...sketch.groups.keys()].map(first).filter((id) => cast.freed.has(id));
+  deaths.sort((a, b) => (cast.freed.get(a) ?? 0) - (cast.freed.get(b) ?? 0));
+
+  const outOf = sketch.tiesBy("from");
+  const graph = {
+    ids: [...sketch.groups.keys()],
+    roots: [...new Set([...named, ...cast.pointed])].filter((id) => sketch.groups.has(id)),
+    targets: (/** @type {string} */ id) => [...new Set(outOf(id).map((tie) => tie.to))],
+    fate: (/** @type {string} */ id) => cast.fate(first(id)),
+  };
+  sketch.merge(trim(graph, folding.opened), "pile");
+
+  const groupOf = new Map();
+  for (const { id, members } of sketch.groups.values()) for (const member of members) groupOf.set(member, id);
+  return { groups: sketch.groups, ties: sketch.ties, groupOf, deaths };
+}

@@ -1,0 +1,165 @@
+// The References tab: who holds what, and in which order it is let go.
+
+import { fill, html, set } from "../../player/dom.js";
+import { motionAllowed } from "../../player/motion.js";
+import { rich, t } from "../../player/text.js";
+import { createDiagram } from "../graph/diagram.js";
+import { button } from "../graph/facts.js";
+import { strandedTexts } from "../graph/fates.js";
+import { cascade } from "./cascade.js";
+import { PHASES, phasePicture, rescueWaves } from "./collection.js";
+import { explain } from "./panel.js";
+import { createPhaseBar } from "./phase-bar.js";
+import { heapPictures } from "./picture.js";
+
+/** @import { Phase } from "./collection.js" */
+/** @import { HeapPicture } from "./picture.js" */
+
+const PHASE_MS = 1500;
+const FIRST_BEAT_MS = 520;
+const QUICKEST_BEAT_MS = 70;
+
+/** @type {import("../view.js").CreateView} */
+export function createView(host, context) {
+  /** @type {import("./fold.js").Folding} */
+  const folding = { everything: false, opened: new Map() };
+  const pictureAt = heapPictures(context, folding);
+  let index = 0;
+  /** @type {HeapPicture | null} */
+  let picture = null;
+
+  const status = html("span", { class: "graph-status muted" });
+  const phaseBar = createPhaseBar(choosePhase);
+  const collect = button(t("graphs.references.collect"), () => context.collectAt?.(index));
+  const foldAgain = button(t("graphs.fold_again"), () => refold(() => folding.opened.clear()), { hidden: true });
+  const showAll = button(
+    t("graphs.references.everything"),
+    () => refold(() => (folding.everything = !folding.everything)),
+    {
+      title: t("graphs.references.everything_hint"),
+    },
+  );
+  const toolbar = html(
+    "div",
+    { class: "toolbar graph-toolbar" },
+    phaseBar.element,
+    status,
+    foldAgain,
+    showAll,
+    collect,
+  );
+  host.append(toolbar, phaseBar.sentence);
+  const diagram = createDiagram(host, context, {
+    label: t("graphs.references.label"),
+    pictureAt,
+    toggle,
+    whenEmpty: () => [html("p", {}, rich(t("graphs.references.empty")))],
+  });
+
+  /** @param {string} fold */
+  function toggle(fold) {
+    refold(() => folding.opened.set(fold, (folding.opened.get(fold) ?? 0) + 1));
+  }
+
+  /** @param {() => unknown} change */
+  async function refold(change) {
+    change();
+    diagram.refold();
+    if (await arrive()) showPhase("free", motionAllowed());
+  }
+
+  /** Lays the step out and fills in all but the picture. False if another step has been asked for since. */
+  async function arrive() {
+    const next = await diagram.go(index);
+    if (!next) return false;
+    picture = "cast" in next ? /** @type {HeapPicture} */ (next) : null;
+    const stranded = picture && !picture.cast.step.collection ? strandedTexts(picture.cast) : [];
+    fill(
+      status,
+      stranded.length > 0 && html("span", { class: "badge bad" }, stranded[1]),
+      next.folded > 0 && html("span", {}, " ", t("graphs.folded_objects", { count: next.folded })),
+    );
+    set(showAll, { "aria-pressed": folding.everything });
+    foldAgain.hidden = !folding.opened.size;
+    collect.hidden = !context.collectAt || Boolean(picture?.cast.step.collection);
+    collect.classList.toggle("primary", stranded.length > 0);
+    if (!picture) diagram.paint(next, false);
+    describeSelection();
+    return picture !== null;
+  }
+
+  function describeSelection() {
+    const selected = context.selection.get();
+    const answer = picture && selected ? explain(picture, selected, context, toggle) : null;
+    fill(context.aside, answer?.children ?? []);
+    diagram.highlight(answer?.chain ?? new Set());
+  }
+
+  /**
+   * Shows pictures in turn, the first for longest. False if it was cut short.
+   * @param {HeapPicture[]} beats
+   */
+  async function play(beats) {
+    for (const [turn, beat] of beats.entries()) {
+      diagram.paint(beat, true);
+      if (!(await diagram.motion.wait(Math.max(QUICKEST_BEAT_MS, FIRST_BEAT_MS * 0.82 ** turn)))) return false;
+    }
+    return true;
+  }
+
+  /**
+   * Shows where a phase ends. Outside a collection there is only the last, in which things are freed.
+   * @type {(phase: Phase, animate: boolean) => void}
+   */
+  function showPhase(phase, animate) {
+    const collection = picture?.cast.step.collection;
+    phaseBar.show(collection, phase);
+    if (picture) diagram.paint(collection ? phasePicture(picture, collection, phase) : picture, animate);
+  }
+
+  /** @param {Phase} phase */
+  async function playPhase(phase) {
+    if (!picture) return false;
+    const { collection } = picture.cast.step;
+    phaseBar.show(collection, phase);
+    const beats =
+      phase === "free" ? cascade(picture) : phase === "rescue" && collection ? rescueWaves(picture, collection) : [];
+    const whole = await play(beats);
+    if (whole) showPhase(phase, true);
+    return whole;
+  }
+
+  /** @param {Phase} phase */
+  function choosePhase(phase) {
+    diagram.motion.finish();
+    if (motionAllowed()) playPhase(phase);
+    else showPhase(phase, false);
+    context.announce(phaseBar.sentence.textContent ?? "");
+  }
+
+  const unsubscribe = context.selection.subscribe(describeSelection);
+  phaseBar.show(undefined, "free");
+
+  return {
+    async draw(moment) {
+      index = moment.index;
+      // The sentence takes room from the stage, so it comes before the layout.
+      phaseBar.show(moment.step.collection, "free");
+      if (!(await arrive())) return;
+      if (!moment.animate) return showPhase("free", false);
+      for (const phase of moment.step.collection ? PHASES.slice(0, -1) : []) {
+        if (!(await playPhase(phase)) || !(await diagram.motion.wait(PHASE_MS))) return;
+      }
+      if (await playPhase("free")) await diagram.motion.settled();
+    },
+
+    picture: () => diagram.surface,
+
+    destroy() {
+      unsubscribe();
+      diagram.destroy();
+      toolbar.remove();
+      phaseBar.sentence.remove();
+    },
+  };
+}

@@ -1,0 +1,118 @@
+// The panel about the selected object: why it is alive, who else holds it, and what it holds.
+
+import { html } from "../../player/dom.js";
+import { formatBytes, rich, t } from "../../player/text.js";
+import { joinLabels } from "../graph/cast.js";
+import { button, facts, mention, separated } from "../graph/facts.js";
+import { referrersIn, whyAlive } from "./why-alive.js";
+import { nameOf } from "./wording.js";
+
+/** @import { Child } from "../../player/dom.js" */
+/** @import { ViewContext } from "../view.js" */
+/** @import { HeapPicture } from "./picture.js" */
+/** @import { Hop, Reason } from "./why-alive.js" */
+
+const MOST_HOPS = 6;
+const MOST_LISTED = 6;
+
+/**
+ * The hops as the picture draws them: a container that is only a label there is only a label here.
+ * @type {(picture: HeapPicture, hops: Hop[]) => Hop[]}
+ */
+function asDrawn({ cast, groupOf }, hops) {
+  /** @type {Hop[]} */
+  const drawn = [];
+  let rest = "";
+  hops.forEach(({ holder, label }, index) => {
+    const owner = hops[index + 1]?.holder;
+    const inlined =
+      cast.objects.get(holder)?.kind === "container" && owner && groupOf.get(holder) === groupOf.get(owner);
+    if (!inlined) drawn.push({ holder, label: joinLabels(label, rest) });
+    rest = inlined ? joinLabels(label, rest) : "";
+  });
+  return drawn;
+}
+
+/**
+ * The links of the picture along which a reason runs.
+ * @type {(picture: HeapPicture, id: string, reason: Reason) => Set<string>}
+ */
+function linksAlong({ groupOf, links, frames }, id, { kind, hops, name }) {
+  const boxes = [id, ...hops.map((hop) => hop.holder)].flatMap((object) => groupOf.get(object) ?? []);
+  const rows = kind === "name" ? frames.flatMap((frame) => frame.rows).filter((row) => row.text === name) : [];
+  const pairs = boxes.slice(1).map((holder, index) => [holder, boxes[index]]);
+  pairs.push(...rows.map((row) => [row.id, boxes[boxes.length - 1]]));
+  const along = links.filter(
+    (link) => !link.marks.includes("weak") && pairs.some(([from, to]) => link.from === from && link.to === to),
+  );
+  return new Set(along.map((link) => link.id));
+}
+
+/**
+ * @param {HeapPicture} picture
+ * @param {string} id
+ * @param {ViewContext} context
+ * @param {(fold: string) => void} toggle
+ * @returns {{ children: Child[], chain: Set<string> } | null} null where the object is not there at this step
+ */
+export function explain(picture, id, { selection, collectAt }, toggle) {
+  const { cast } = picture;
+  const object = cast.objects.get(id);
+  if (!object) return null;
+  if (cast.freed.has(id)) {
+    const collected = cast.step.collection?.unreachable.includes(id);
+    const sentence = t(collected ? "graphs.why.collected" : "graphs.why.counted", { type: nameOf(cast, id) });
+    return { children: [html("h2", {}, t("graphs.why.freed_title")), html("p", {}, rich(sentence))], chain: new Set() };
+  }
+
+  /** @type {(other: string, text?: string) => HTMLElement} */
+  const link = (other, text = nameOf(cast, other)) => mention(text, () => selection.set(other));
+  /** @param {Child[]} items */
+  const listed = (items) => separated(items.length > MOST_LISTED ? [...items.slice(0, MOST_LISTED), "…"] : items, ", ");
+  /** @param {string} text */
+  const code = (text) => html("code", {}, text);
+
+  const reason = whyAlive(cast.state, id);
+  const hops = asDrawn(picture, reason.hops).map(({ holder, label }) => [
+    label && code(label),
+    holder === id ? t("graphs.why.itself") : link(holder),
+  ]);
+  if (hops.length > MOST_HOPS)
+    hops.splice(3, hops.length - 5, [t("graphs.why.more_links", { count: hops.length - 5 })]);
+  const chain = [code(nameOf(cast, id)), ...hops.flat().filter(Boolean), ...(reason.name ? [code(reason.name)] : [])];
+  const ending = t(`graphs.why.${reason.call ? "local" : reason.kind}`, {
+    name: reason.name ?? "",
+    call: reason.call ?? "",
+  });
+
+  const referrers = referrersIn(cast.state).get(id) ?? [];
+  const names = [cast.state, ...cast.state.frames].flatMap((scope) =>
+    Object.keys(scope.names).filter((name) => scope.names[name] === id),
+  );
+  const others = object.refcount - referrers.length - names.length;
+  const holders = [
+    ...names.map(code),
+    ...referrers
+      .slice(0, MOST_LISTED + 1)
+      .map(({ holder, label }) => link(holder, joinLabels(nameOf(cast, holder), label))),
+    ...(others > 0 ? [t("graphs.why.others", { count: others })] : []),
+  ];
+  const storage = cast.objects.get(object.storage ?? "");
+  const fields = Object.entries(object.fields ?? {}).map(([label, text]) => code(`${label} = ${text}`));
+  const box = picture.boxes.find((each) => each.id === picture.groupOf.get(id));
+  const actions = [
+    !object.reachable && collectAt && button(t("graphs.references.collect"), () => collectAt(cast.index)),
+    box?.shape === "fold" && button(t("graphs.open"), () => toggle(box.id)),
+  ].filter(Boolean);
+  const children = [
+    html("h2", {}, t("graphs.why.title")),
+    html("p", { "data-why": reason.kind }, separated(chain, " ← "), ". ", rich(ending)),
+    facts([
+      [t("graphs.count", { count: object.refcount }), listed(holders)],
+      [t("graphs.why.storage"), [storage && object.storage && link(object.storage, formatBytes(storage.bytes ?? 0))]],
+      [t("graphs.why.fields"), listed(fields)],
+    ]),
+    actions.length > 0 && html("div", { class: "row" }, actions),
+  ];
+  return { children, chain: linksAlong(picture, id, reason) };
+}

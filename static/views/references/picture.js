@@ -1,0 +1,128 @@
+// The picture of the heap after a step: names, objects with their counts, links, garbage, and what just died.
+
+import { t } from "../../player/text.js";
+import { castAt } from "../graph/cast.js";
+import { freedText, strandedRegion } from "../graph/fates.js";
+import { append, joinParallel, marksOf } from "../graph/picture.js";
+import { fold, worthDrawing } from "./fold.js";
+import { nameTables } from "./frames.js";
+import { describe } from "./wording.js";
+
+/** @import { Step } from "../../player/trace.js" */
+/** @import { Cast } from "../graph/cast.js" */
+/** @import { Box, Picture } from "../graph/picture.js" */
+/** @import { ViewContext } from "../view.js" */
+/** @import { Folded, Folding, Group } from "./fold.js" */
+
+/** @typedef {Picture & { cast: Cast, groupOf: Folded["groupOf"], deaths: string[] }} HeapPicture */
+
+/**
+ * @param {Step[]} steps
+ * @returns {(id: string, index: number) => string | undefined} the global name that an object was last given
+ */
+function formerNames(steps) {
+  /** @type {Map<string, { index: number, name: string }[]>} */
+  const history = new Map();
+  steps.forEach((step, index) => {
+    for (const [name, id] of Object.entries(step.names ?? {})) if (id) append(history, id, { index, name });
+  });
+  return (id, index) => history.get(id)?.findLast((entry) => entry.index <= index)?.name;
+}
+
+/**
+ * @param {Pick<ViewContext, "trace" | "stateAt">} context
+ * @param {Folding} folding
+ * @returns {(index: number) => HeapPicture}
+ */
+export function heapPictures(context, folding) {
+  const formerName = formerNames(context.trace.steps);
+
+  /** @type {(cast: Cast, group: Group, folded: Folded) => Box} */
+  function boxOf(cast, group, { deaths }) {
+    const [id] = group.members;
+    const object = cast.objects.get(id);
+    const earlier = cast.before.objects[id];
+    const fate = cast.fate(id);
+    const single = group.kind === "object" || group.kind === "module";
+    const { title, lines } = describe(cast, group);
+    const former = formerName(id, cast.index);
+    const known =
+      cast.names.get(id)?.slice(0, 3).join(", ") ?? (former && t("graphs.references.was", { name: former }));
+    const identity = single ? (known ?? (object?.kind === "instance" ? object.base_class : undefined)) : undefined;
+    const marks = marksOf({
+      [fate]: fate !== "alive",
+      graph: group.kind === "graph" || (single && object?.kind === "node"),
+      new: single && !earlier && fate === "alive",
+      changed: !single && fate === "alive" && group.members.some((member) => !cast.before.objects[member]),
+      recounted: single && earlier && fate !== "freed" && earlier.refcount !== object?.refcount,
+      fault: cast.pointed.has(id),
+    });
+    const turn = single && deaths.length > 1 ? deaths.indexOf(id) : null;
+    return {
+      id: group.id,
+      shape: group.kind === "object" ? "object" : "fold",
+      title,
+      lines: identity ? [identity, ...lines] : lines,
+      marks,
+      members: group.members,
+      count: single ? object?.refcount : undefined,
+      tag: fate === "freed" ? freedText(turn) : fate === "stranded" ? t("graphs.unreachable") : undefined,
+      opens: single ? undefined : group.id,
+    };
+  }
+
+  return (index) => {
+    const cast = castAt(context, index);
+    const drawn = worthDrawing(cast, folding.everything);
+    const { frames, bindings } = nameTables(cast, drawn, folding.everything);
+    const folded = fold(
+      cast,
+      drawn,
+      bindings.map((binding) => binding.to),
+      folding,
+    );
+    const { groups, groupOf, deaths } = folded;
+    const boxes = new Map([...groups.values()].map((group) => [group.id, boxOf(cast, group, folded)]));
+    /** @type {(id: string, mark: string) => boolean} */
+    const is = (id, mark) => boxes.get(id)?.marks.includes(mark) ?? false;
+
+    const named = bindings.flatMap(({ row, to, gone, fresh }) => {
+      const box = groupOf.get(to);
+      return box ? [{ from: row, to: box, label: "", marks: marksOf({ gone, new: fresh }) }] : [];
+    });
+    const ties = folded.ties.map(({ from, to, label, weak, gone, fresh, cyclic }) => {
+      const marks = marksOf({
+        weak,
+        cycle: cyclic,
+        new: fresh && !weak && !is(from, "freed"),
+        cut: gone,
+        gone: gone || is(from, "freed"),
+        shaded: is(from, "stranded") && is(to, "stranded"),
+      });
+      const hung = boxes.get(to);
+      const payload = ["array", "tensor"].includes(cast.objects.get(to)?.kind ?? "");
+      if (hung && !weak && payload && cast.objects.get(from)?.kind === "instance")
+        hung.hang ??= { from, side: "below" };
+      return { from, to, label: weak ? [label, t("graphs.weak")].filter(Boolean).join(", ") : label, marks };
+    });
+    const links = joinParallel([...named, ...ties]);
+
+    const all = [...boxes.values()];
+    const stirred = ["fault", "freed", "new", "recounted", "changed"].flatMap((mark) =>
+      all.filter((box) => box.marks.includes(mark)),
+    );
+    const rows = frames.flatMap((frame) => frame.rows).filter((row) => row.marks.includes("changed"));
+    const piles = [...groups.values()].filter((group) => group.kind === "pile");
+    return {
+      boxes: all,
+      links,
+      frames,
+      regions: strandedRegion(cast, all),
+      focus: [...stirred, ...rows].map(({ id }) => id),
+      folded: piles.flatMap((pile) => pile.members).filter((id) => cast.objects.get(id)?.kind !== "storage").length,
+      cast,
+      groupOf,
+      deaths,
+    };
+  };
+}
