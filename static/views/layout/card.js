@@ -1,0 +1,205 @@
+// A tensor's card: its name, its shape over its strides, and its elements as the program sees them.
+
+import { svg } from "../../player/dom.js";
+import { formatTuple, t } from "../../player/text.js";
+import { byteAt, product, ravel, slotsUnder } from "./addresses.js";
+import { drawBlocks } from "./blocks.js";
+import { URGENCY, objectAt } from "./cast.js";
+import { cellGap, drawCell } from "./cell.js";
+import { indexPaint } from "./colours.js";
+import { AXIS_TOP, fitCorner, gridCells } from "./grid.js";
+import { FONTS, fitText, label, signed, textWidth } from "./labels.js";
+import { writtenCells } from "./scene.js";
+import { BLOCK_ROW, CHARACTER, FACT_LABEL, FACT_LINE, PADDING } from "./sizes.js";
+
+/** @import { Card, Group } from "./plan.js" */
+/** @import { DrawnCard, Scene } from "./scene.js" */
+
+/** Where the window on a tensor lies. @param {Scene} scene @param {Card} card */
+export const cornerOf = ({ choices }, { figure, tensor, size }) =>
+  fitCorner(size.grid, tensor.shape, choices.corners.get(figure.id) ?? []);
+
+/** @param {Scene} scene @param {Group} group @param {Card} card @returns {DrawnCard} */
+export function drawCard(scene, group, card) {
+  const { figure, tensor, size, x, y, width, height } = card;
+  const isSpotted = scene.moment.spot?.objects?.includes(figure.id);
+  const classes = [
+    "layout-card",
+    figure.standing,
+    isSpotted ? "spotted" : figure.urgency === URGENCY.LEAD && "current",
+    scene.selected === figure.id && "selected",
+  ];
+  const corner = cornerOf(scene, card);
+  const body = y + size.header + size.blocks.length * BLOCK_ROW;
+  const left = Math.round(x + (width - size.grid.width) / 2 + 4);
+  const top = Math.round(body + AXIS_TOP + (height - size.height) / 2);
+  const cells = drawCells(scene, group, card, corner, left, top);
+  const { shape, strides } = tensor;
+  const description = t("layout.card.label", {
+    name: figure.name,
+    shape: formatTuple(shape),
+    strides: formatTuple(strides),
+  });
+
+  const box = svg(
+    "g",
+    { "data-box": "" },
+    svg("rect", { class: "layout-outline", x, y, width, height, rx: 9 }),
+    drawTitle(card),
+    drawFacts(scene, card),
+    svg(
+      "g",
+      { class: "layout-grid", tabindex: 0, role: "application", "aria-label": description, "data-focus": figure.id },
+      svg("rect", {
+        class: "layout-ground",
+        x: left - 3,
+        y: top - 2,
+        width: size.grid.width + 3,
+        height: size.grid.height + 2,
+        rx: 6,
+      }),
+      cells.length ? drawAxes(card, corner, left, top) : drawEmpty(card, top),
+      cells.map(({ element }) => element),
+    ),
+    drawBlocks(card, corner),
+  );
+  const attributes = { class: classes.filter(Boolean).join(" "), "data-tensor": figure.id, "data-name": figure.name };
+  return { card, cells, element: svg("g", attributes, box, figure.standing && drawStanding(card)) };
+}
+
+/** @param {Card} card */
+function drawTitle({ figure, tensor, x, y, width }) {
+  const verdict = t(tensor.contiguous ? "layout.card.contiguous" : "layout.card.not_contiguous");
+  const badge = textWidth(verdict, { size: 11 }) + 14;
+  const right = x + width - PADDING + 3;
+  const name = fitText([figure.name], FONTS.title, width - 2 * PADDING - badge - 2);
+  const title = label(name, FONTS.title, { class: "layout-name", x: x + PADDING, y: y + 23 });
+  return [
+    name === figure.name ? title : svg("g", {}, svg("title", {}, figure.name), title),
+    svg(
+      "g",
+      { class: `layout-badge ${tensor.contiguous ? "good" : "warn"}` },
+      svg("rect", { x: right - badge, y: y + 9, width: badge, height: 18, rx: 6 }),
+      label(verdict, { size: 11 }, { x: right - badge / 2, y: y + 22 }),
+    ),
+  ];
+}
+
+/** A tab on the card's edge, for a tensor that no name holds. @param {Card} card */
+function drawStanding({ figure, x, y }) {
+  const text = t(`layout.card.${figure.standing}`);
+  const width = textWidth(text, { size: 10 }) + 12;
+  return svg(
+    "g",
+    { class: "layout-badge layout-standing" },
+    svg("rect", { x: x + 10, y: y - 7, width, height: 14, rx: 7 }),
+    label(text, { size: 10 }, { x: x + 10 + width / 2, y: y + 3.5 }),
+  );
+}
+
+/** Shape and strides in aligned columns. A column is a dim: it can be marked, and clicked to colour by it. @param {Scene} scene @param {Card} card */
+function drawFacts({ moment, choices }, { figure, tensor, size, x, y, width }) {
+  const [left, right] = [x + PADDING, x + width - PADDING];
+  const line = (/** @type {number} */ row) => y + 42 + row * FACT_LINE;
+  const characters = size.columns.reduce((sum, column) => sum + column + 2, 1);
+  const advance = Math.min(CHARACTER, (right - left - FACT_LABEL) / characters);
+  const marked = moment.spot?.objects?.[0] === figure.id ? (moment.spot.dims ?? []) : [];
+
+  let column = 1;
+  const dims = size.columns.map((length, dim) => {
+    const isChosen = choices.colour?.id === figure.id && choices.colour.dim === dim;
+    const classes = ["layout-dim", marked.includes(dim) && "spotted", isChosen && "chosen"].filter(Boolean).join(" ");
+    const box = { x: left + FACT_LABEL + (column - 0.45) * advance, width: (length + 0.9) * advance };
+    column += length + 2;
+    return svg(
+      "rect",
+      { class: classes, "data-dim": dim, ...box, y: line(0) - 12, height: 2 * FACT_LINE + 1, rx: 4 },
+      svg("title", {}, t("layout.card.dim_hint", { dim, size: tensor.shape[dim], stride: tensor.strides[dim] })),
+    );
+  });
+  const rows = /** @type {const} */ (["shape", "strides"]).flatMap((fact, row) => {
+    const text = formatTuple(tensor[fact].map((value, dim) => String(value).padStart(size.columns[dim])));
+    const place = { x: left + FACT_LABEL, y: line(row), textLength: text.length * advance };
+    return [
+      label(fact, FONTS.note, { class: "layout-note", x: left, y: line(row) }),
+      label(text, { size: (12 * advance) / CHARACTER, mono: true }, { class: `layout-tuple layout-${fact}`, ...place }),
+    ];
+  });
+  const asides = [tensor.dtype ?? "", `offset ${tensor.offset}`];
+  const note = (/** @type {string[]} */ wordings, /** @type {number} */ row) =>
+    label(fitText(wordings, FONTS.note, right - left), FONTS.note, { class: "layout-note", x: left, y: line(row) });
+  const inBytes = { strides: formatTuple(tensor.strides.map((stride) => stride * tensor.itemsize)) };
+  return [
+    ...dims,
+    ...rows,
+    ...(size.stacked
+      ? [note([asides.toReversed().join(" · ")], 2)]
+      : asides.map((text, row) => label(text, FONTS.note, { class: "layout-note end", x: right, y: line(row) }))),
+    tensor.kind === "array" &&
+      note([t("layout.card.array", inBytes), t("layout.card.array_short", inBytes)], size.stacked ? 3 : 2),
+  ];
+}
+
+/** @param {Scene} scene @param {Group} group @param {Card} card @param {number[]} corner @param {number} left @param {number} top */
+function drawCells({ moment, paint, choices }, group, { figure, tensor, size }, corner, left, top) {
+  const { pitchX, pitchY } = size.grid;
+  const storage = objectAt(moment, group.home);
+  const written = writtenCells(moment, group.home.id);
+  const chosenDim = choices.colour?.id === figure.id ? choices.colour.dim : tensor.shape.length;
+  const gap = cellGap(pitchY);
+  return gridCells(size.grid, corner).map(({ index, x, y }, position) => {
+    const byte = byteAt(tensor, index);
+    const slots = slotsUnder(byte, tensor.itemsize, group.size.cellBytes);
+    const value =
+      tensor.dtype === storage.dtype ? storage.cells?.[slots[0]] : tensor.values?.[ravel(index, tensor.shape)];
+    const colour = chosenDim < index.length ? indexPaint(index[chosenDim]) : paint(group.home.id, slots[0]);
+    const box = { x: left + x, y: top + y, width: pitchX - gap, height: pitchY - gap };
+    const element = drawCell(box, value, colour, { written: slots.some((slot) => written.has(slot)) });
+    element.dataset.position = String(position);
+    return { index, byte, box, element };
+  });
+}
+
+/** What one step along each dim adds to the address: the strides, on the grid itself. @param {Card} card @param {number[]} corner @param {number} left @param {number} top */
+function drawAxes({ tensor, size }, corner, left, top) {
+  const { planes, counts, pitchX, pitchY } = size.grid;
+  const parts = [];
+  const rank = counts.length;
+  const gridTop = top + planes[0].y;
+  if (rank >= 1 && counts[rank - 1] > 1) {
+    const text = `→ ${signed(tensor.strides[rank - 1])}`;
+    parts.push(label(text, FONTS.small, { class: "layout-axis", x: left + 1, y: top - 4 }));
+  }
+  if (rank >= 2 && counts[rank - 2] > 1) {
+    const text = `← ${signed(tensor.strides[rank - 2])}`;
+    const fits = text.length * 6.4 <= counts[rank - 2] * pitchY + 8;
+    const turn = `rotate(-90 ${left - 5} ${gridTop})`;
+    if (fits)
+      parts.push(label(text, FONTS.small, { class: "layout-axis end", x: left - 5, y: gridTop, transform: turn }));
+  }
+  if (rank > 2) {
+    const outer = counts.slice(0, -2);
+    planes.forEach(({ x, y }, plane) => {
+      const within = outer.map((count, dim) => Math.floor(plane / product(outer.slice(dim + 1))) % count);
+      const caption = `[${within.map((at, dim) => at + corner[dim]).join(",")}]`;
+      const jump = within.reduce((sum, at, dim) => sum + at * tensor.strides[dim], 0);
+      const text = label(caption, FONTS.small, { class: "layout-note", x: left + x, y: top + y - 4 });
+      const extra = ` ${signed(jump)}`;
+      const isOneStep = within.reduce((sum, at) => sum + at, 0) === 1;
+      if (isOneStep && (caption + extra).length * 6.4 <= counts[rank - 1] * pitchX + 6) {
+        text.append(svg("tspan", { class: "layout-axis" }, extra));
+      }
+      parts.push(text);
+    });
+  }
+  return parts;
+}
+
+/** @param {Card} card @param {number} top */
+function drawEmpty({ x, width, size }, top) {
+  const { width: across, height } = size.grid;
+  return [
+    svg("rect", { class: "layout-vacancy", x: x + (width - across) / 2, y: top, width: across, height, rx: 5 }),
+    label(t("layout.card.no_elements"), FONTS.note, { class: "layout-note middle", x: x + width / 2, y: top + 22 }),
+  ];
+}

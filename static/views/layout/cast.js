@@ -1,0 +1,126 @@
+// Who appears at a step: the tensors and storages, what they are called, and how much the step is about each.
+
+import { isAlive, isTensor, lastTouch } from "./history.js";
+import { nameObjects, sourceText, storageLetter } from "./names.js";
+
+/** @import { HeapObject, Trace } from "../../player/trace.js" */
+/** @import { Moment } from "../view.js" */
+/** @import { History, Life, Tensor } from "./history.js" */
+
+/** How much a step is about something. From NEEDED up it is drawn even where it does not fit. */
+export const URGENCY = { IDLE: 0, ALIAS: 1, TOUCHED: 2, NEEDED: 3, LEAD: 4 };
+const NEEDED_INPUTS = 2;
+
+/**
+ * A tensor, or a storage that no tensor is on.
+ * @typedef {object} Figure
+ * @property {string} id
+ * @property {Life} life
+ * @property {Tensor | null} tensor
+ * @property {Life} home its storage
+ * @property {string} name
+ * @property {"temporary" | "freed" | "unreachable" | null} standing null if the program can name it
+ * @property {number} urgency
+ * @property {number} recency
+ */
+
+/** @typedef {Pick<Moment, "index" | "step" | "state" | "before" | "spot">} Instant */
+
+/** An object as it is after the step, or as it was when the step freed it. @param {Instant} moment @param {Life} life */
+export const objectAt = ({ state, before }, life) => state.objects[life.id] ?? before.objects[life.id] ?? life.object;
+
+/**
+ * Most urgent first, then most recently touched.
+ * @param {Trace} trace @param {History} history @param {Instant} moment @param {string | null} selected
+ * @returns {Figure[]}
+ */
+export function castAt(trace, history, moment, selected) {
+  const { index, step, state } = moment;
+  const urgencies = urgenciesAt(history, moment, selected);
+  // The source of a copy is drawn even if the copy outlives it: its cells need somewhere to fly from.
+  const lingering = [
+    ...(step.operation?.effect === "copy" ? step.operation.inputs : []),
+    ...(moment.spot?.objects ?? []),
+  ];
+  const lives = [...history.tensors.values()].filter(
+    (life) => isAlive(life, index) || (life.died === index && lingering.includes(life.id)),
+  );
+  const names = nameObjects(state, new Set(lives.map(({ id }) => id)));
+  const lines = trace.code.split(/\r\n?|\n/);
+  const written = new Set(step.writes?.map(({ storage }) => storage));
+
+  /** @type {Figure[]} */
+  const figures = [];
+  for (const life of lives) {
+    const tensor = objectAt(moment, life);
+    const home = isTensor(tensor) && history.storages.get(tensor.storage);
+    if (!home) continue;
+    const own = names.get(life.id)?.join(" = ");
+    const urgency = urgencies.get(life.id) ?? URGENCY.IDLE;
+    const isOnlyBase = !own && life.base <= index;
+    if (isOnlyBase && !lingering.includes(life.id) && selected !== life.id) continue;
+    const former = life.died === index ? nameObjects(moment.before, new Set([life.id])).get(life.id)?.[0] : undefined;
+    const span = trace.steps[life.born].operation?.outputs.includes(life.id) && trace.steps[life.born].span;
+    figures.push({
+      id: life.id,
+      life,
+      tensor,
+      home,
+      name: own ?? former ?? ((span && sourceText(lines, span)) || (tensor.type ?? "")),
+      standing: standingOf(life.died === index, tensor, Boolean(own)),
+      urgency: Math.max(urgency, written.has(home.id) ? URGENCY.TOUCHED : URGENCY.IDLE),
+      recency: lastTouch(life, index),
+    });
+  }
+  figures.push(...bareStorages(history, index, figures, urgencies));
+  raiseAliases(figures, urgencies);
+  return figures.sort((a, b) => b.urgency - a.urgency || b.recency - a.recency || b.life.ordinal - a.life.ordinal);
+}
+
+/** @param {boolean} freed @param {HeapObject} tensor @param {boolean} named @returns {Figure["standing"]} */
+function standingOf(freed, tensor, named) {
+  if (freed) return "freed";
+  if (tensor.reachable === false) return "unreachable";
+  return named ? null : "temporary";
+}
+
+/** @param {History} history @param {Instant} moment @param {string | null} selected */
+function urgenciesAt(history, { index, step, spot }, selected) {
+  const { inputs = [], outputs = [] } = step.operation ?? {};
+  const changed = Object.keys(step.objects ?? {}).filter((id) => history.tensors.get(id)?.touches.includes(index));
+  /** @type {[(string | null)[], number][]} Later entries overrule earlier ones. */
+  const claims = [
+    [[...Object.values(step.names ?? {}), ...changed, ...inputs, ...outputs], URGENCY.TOUCHED],
+    [[...inputs.slice(0, NEEDED_INPUTS), ...(spot?.objects?.slice(0, 3) ?? []), selected], URGENCY.NEEDED],
+    [[spot?.objects?.[0] ?? outputs[0] ?? null], URGENCY.LEAD],
+  ];
+  return new Map(claims.flatMap(([ids, urgency]) => ids.map((id) => [id, urgency])));
+}
+
+/** @param {History} history @param {number} index @param {Figure[]} figures @param {Map<string | null, number>} urgencies @returns {Figure[]} */
+function bareStorages(history, index, figures, urgencies) {
+  const inUse = new Set(figures.map(({ home }) => home));
+  return [...history.storages.values()]
+    .filter((life) => isAlive(life, index) && !inUse.has(life))
+    .map((life) => ({
+      id: life.id,
+      life,
+      tensor: null,
+      home: life,
+      name: storageLetter(life.ordinal),
+      standing: null,
+      urgency: urgencies.get(life.id) ?? URGENCY.IDLE,
+      recency: -1,
+    }));
+}
+
+/** What shares memory with the step's tensors comes before bystanders. @param {Figure[]} figures @param {Map<string | null, number>} urgencies */
+function raiseAliases(figures, urgencies) {
+  const busy = new Set(figures.filter(({ urgency }) => urgency > URGENCY.IDLE).map(({ home }) => home));
+  const claimed = new Set();
+  for (const figure of figures) {
+    const ofStorage = claimed.has(figure.home) ? undefined : urgencies.get(figure.home.id);
+    claimed.add(figure.home);
+    figure.urgency = Math.max(figure.urgency, ofStorage ?? (busy.has(figure.home) ? URGENCY.ALIAS : URGENCY.IDLE));
+  }
+}

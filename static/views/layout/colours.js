@@ -1,0 +1,90 @@
+// The colour of an element, which stays with it through views and copies.
+
+import { byteAt, indicesOn, product, range, unravel } from "./addresses.js";
+import { placeOf } from "./history.js";
+
+/** @import { History, Place, Tensor } from "./history.js" */
+
+/** The first hue and the sweep of each ramp. Storages take turns, so that the parts of a `cat` can be told apart. */
+const RAMPS = [
+  [172, 82],
+  [100, -58],
+  [350, -52],
+  [118, 44],
+];
+const INDEX_HUES = [245, 62, 150, 350, 100, 300, 195, 25];
+/** Along a storage too long for one ramp to tell neighbours apart, the ramp repeats. */
+const LONGEST_RAMP = 256;
+const REPEATING_RAMP = 16;
+
+/** @typedef {{id: string, name: string, tensor: Tensor, dim: number}} ColourSource */
+/** @typedef {{fill: string, tag?: number}} Paint `tag` is the index along the chosen dim, for those who see no colour. */
+/** @typedef {(storage: string, cell: number) => Paint | null} Painter Null for an element that has no colour. */
+
+/** @param {number} hue @param {number} depth from 0 to 1 */
+function shade(hue, depth) {
+  const oklch = (/** @type {number} */ lightness, /** @type {number} */ chroma) =>
+    `oklch(${lightness.toFixed(3)} ${chroma.toFixed(3)} ${hue.toFixed(0)})`;
+  return `light-dark(${oklch(0.95 - 0.19 * depth, 0.045 + 0.07 * depth)}, ${oklch(0.35 + 0.15 * depth, 0.055 + 0.07 * depth)})`;
+}
+
+/** @param {number} index @returns {Paint} */
+export const indexPaint = (index) => ({ fill: shade(INDEX_HUES[index % INDEX_HUES.length], 0.62), tag: index });
+
+/** By position in the storage where the element first lay. @param {History} history @param {number} step @returns {Painter} */
+export function paintByPosition(history, step) {
+  return (storage, cell) => {
+    const place = placeOf(history, storage, cell, step);
+    const root = place.root ?? place;
+    const home = history.storages.get(root.storage);
+    if (!home) return null;
+    const count = (home.object.bytes ?? 0) / (home.object.itemsize ?? 1);
+    const length = count > LONGEST_RAMP ? REPEATING_RAMP : count;
+    const depth = length > 1 ? (root.cell % length) / (length - 1) : 0.3;
+    const [hue, sweep] = RAMPS[home.ordinal % RAMPS.length];
+    return { fill: shade(hue + sweep * depth, depth) };
+  };
+}
+
+/**
+ * By the element's index along one dim of a tensor, in that tensor's aliases, its copies and what it was copied from.
+ * @param {History} history @param {number} step @param {ColourSource} source @returns {Painter}
+ */
+export function paintByDim(history, step, { tensor, dim }) {
+  const cellBytes = history.storages.get(tensor.storage)?.object.itemsize ?? 1;
+  const upstream = upstreamIndices(history, step, tensor, dim, cellBytes);
+
+  /** Null where the cell is outside the tensor, or under several indices of the dim. @param {number} cell */
+  function indexOn(cell) {
+    if (tensor.strides[dim] === 0 && tensor.shape[dim] > 1) return null;
+    const found = new Set(indicesOn(tensor, cell * cellBytes, 16).map((index) => index[dim]));
+    return found.size === 1 ? [...found][0] : null;
+  }
+
+  return (storage, cell) => {
+    /** @type {Place | null} */
+    let place = placeOf(history, storage, cell, step);
+    const root = place.root ?? place;
+    while (place && place.storage !== tensor.storage) place = place.parent;
+    const index = place ? indexOn(place.cell) : upstream.get(`${root.storage} ${root.cell}`);
+    return index == null ? null : indexPaint(index);
+  };
+}
+
+/**
+ * For each first place of the tensor's elements, their index along the dim; null where they disagree.
+ * @param {History} history @param {number} step @param {Tensor} tensor @param {number} dim @param {number} cellBytes
+ */
+function upstreamIndices(history, step, tensor, dim, cellBytes) {
+  /** @type {Map<string, number | null>} */
+  const indices = new Map();
+  const count = product(tensor.shape);
+  for (const position of range(count > 4 * LONGEST_RAMP ? 0 : count)) {
+    const index = unravel(position, tensor.shape);
+    const { root } = placeOf(history, tensor.storage, Math.floor(byteAt(tensor, index) / cellBytes), step);
+    if (!root) continue;
+    const key = `${root.storage} ${root.cell}`;
+    indices.set(key, indices.has(key) && indices.get(key) !== index[dim] ? null : index[dim]);
+  }
+  return indices;
+}

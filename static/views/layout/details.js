@@ -1,0 +1,65 @@
+// The panel on the selected tensor, and the words that stand in for a picture while there are no tensors.
+
+import { fill, html } from "../../player/dom.js";
+import { rich, t } from "../../player/text.js";
+import { product } from "./addresses.js";
+import { bytesInUse } from "./band.js";
+import { objectAt } from "./cast.js";
+import { signed } from "./labels.js";
+import { storageLetter } from "./names.js";
+import { cacheUse, jumpSizes } from "./reading.js";
+
+/** @import { ViewContext } from "../view.js" */
+/** @import { Scene } from "./scene.js" */
+
+const MOST_ALIASES = 8;
+
+/** @param {string} text @param {() => void} onclick */
+const button = (text, onclick) => html("button", { type: "button", class: "button small", onclick }, text);
+
+/** @param {ViewContext} context @param {Scene} scene */
+export function showDetails({ aside, goTo, trace }, { figures, selected, moment }) {
+  const figure = figures.find(({ id }) => id === selected) ?? figures.find(({ home }) => home.id === selected);
+  if (!figure) return void fill(aside);
+  const { home } = figure;
+  const tensor = figure.id === selected ? figure.tensor : null;
+  const letter = storageLetter(home.ordinal);
+  const total = objectAt(moment, home).bytes ?? 0;
+  const others = figures.filter((other) => other.home === home && other.tensor && other.id !== selected);
+  const names = [
+    ...others.slice(0, MOST_ALIASES).map(({ name }) => `\`${name}\``),
+    ...(others.length > MOST_ALIASES ? ["…"] : []),
+  ];
+  const used = tensor && bytesInUse(tensor);
+  const sentences = [
+    used === null ? t("layout.details.size", { letter, total }) : t("layout.details.usage", { letter, used, total }),
+    names.length > 0 && t("layout.details.shared", { names }),
+  ];
+  if (tensor && product(tensor.shape) > 1) {
+    const { reads, lines, switches } = cacheUse(tensor);
+    sentences.push(
+      t("layout.details.jumps", { jumps: jumpSizes(tensor).map(signed) }),
+      t("layout.details.cache", { reads, lines, switches }),
+    );
+  }
+  const { born } = tensor ? figure.life : home;
+  fill(
+    aside,
+    html("h2", {}, tensor ? html("code", {}, figure.name) : t("layout.storage.title", { letter })),
+    html("p", {}, rich(sentences.filter(Boolean).join(" "))),
+    button(t("layout.details.made", { line: trace.steps[born].line }), () => goTo(born)),
+  );
+}
+
+/** @param {HTMLElement} element @param {ViewContext} context @param {Scene} scene */
+export function showVacancy(element, { goTo, trace }, { figures, history, moment }) {
+  element.hidden = figures.length > 0;
+  if (element.hidden) return;
+  const next = [...history.storages.values()].find(({ born }) => born > moment.index);
+  const reason = history.storages.size === 0 ? "never" : next ? "not_yet" : "all_freed";
+  fill(
+    element,
+    html("p", {}, rich(t(`layout.vacant.${reason}`))),
+    next && button(t("layout.vacant.go", { line: trace.steps[next.born].line }), () => goTo(next.born)),
+  );
+}

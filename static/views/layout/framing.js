@@ -1,0 +1,63 @@
+// One scale and one frame for a whole trace, so that the picture does not jump from step to step.
+
+import { castAt } from "./cast.js";
+import { planPicture } from "./plan.js";
+
+/** @import { ViewContext } from "../view.js" */
+/** @import { History, Life } from "./history.js" */
+/** @import { Room } from "./plan.js" */
+
+export const SMALLEST_SCALE = 0.8;
+const STAGE_MARGINS = 34;
+/** With more tensors than this in a trace, nobody expects to see all at once. */
+const FEW_TENSORS = 32;
+
+/** @typedef {{roomAt: (index: number) => Room, width: number, height: number}} Framing */
+
+/**
+ * A small program gets a place for everything it will ever make. A large one makes room a step ahead.
+ * @param {ViewContext} context @param {History} history @param {{width: number, height: number}} stage
+ * @returns {Framing}
+ */
+export function frameTrace(context, history, stage) {
+  // On a projector the picture grows, instead of holding more.
+  const zoom = Math.max(1, stage.width / 1300);
+  const roomFor = (/** @type {number} */ scale) => ({
+    width: Math.max(280, (stage.width - STAGE_MARGINS) / (scale * zoom)),
+    height: (stage.height - STAGE_MARGINS) / (scale * zoom),
+    cardHeight: 0,
+  });
+
+  if (history.tensors.size <= FEW_TENSORS) {
+    const casts = birthCasts(context, history);
+    for (const scale of [1, 0.9, SMALLEST_SCALE]) {
+      const room = { ...roomFor(scale), foresee: (/** @type {Life} */ home) => home.tensors.map(({ born }) => born) };
+      const plans = casts.map((figures) => planPicture(figures, room));
+      if (plans.some(({ folded, height }) => folded.length > 0 || height > room.height)) continue;
+      const groups = plans.flatMap((plan) => plan.groups);
+      const isOneRow = groups.every(({ cards }) => cards.every(({ y }) => y === 0));
+      if (isOneRow) room.cardHeight = Math.max(0, ...groups.flatMap(({ cards }) => cards.map(({ height }) => height)));
+      return {
+        roomAt: () => room,
+        width: Math.max(0, ...plans.map(({ width }) => width)),
+        height: Math.max(0, ...plans.map(({ height }) => height)),
+      };
+    }
+  }
+  const room = roomFor(SMALLEST_SCALE);
+  const roomAt = (/** @type {number} */ index) => {
+    const next = context.trace.steps[index + 1]?.operation;
+    const viewed = next?.effect === "view" ? history.tensors.get(next.outputs[0])?.object.storage : undefined;
+    return { ...room, foresee: (/** @type {Life} */ home) => (home.id === viewed ? [index + 1] : []) };
+  };
+  return { roomAt, width: room.width, height: room.height };
+}
+
+/** The picture is at its fullest at some step that makes a tensor. @param {ViewContext} context @param {History} history */
+function birthCasts({ trace, stateAt }, history) {
+  const births = new Set([...history.tensors.values()].map(({ born }) => born));
+  return [...births].map((index) => {
+    const instant = { index, step: trace.steps[index], before: stateAt(index - 1), state: stateAt(index), spot: null };
+    return castAt(trace, history, instant, null);
+  });
+}

@@ -1,0 +1,109 @@
+// A tensor's reading order as arcs over its storage: forward jumps above the strip, backward ones below.
+
+import { svg } from "../../player/dom.js";
+import { clamp, product, ravel } from "./addresses.js";
+import { FONTS, label, signed } from "./labels.js";
+import { readingOrder } from "./reading.js";
+import { SLOT_HEIGHT } from "./sizes.js";
+
+/** @import { Tensor } from "./history.js" */
+/** @import { Group } from "./plan.js" */
+
+/** More long arcs than this make a tangle: the rest are drawn when an element is pointed at. */
+const MOST_LEAPS = 11;
+const MOST_READS = 128;
+
+/** @typedef {{left: number, right: number, pitch: number, xOf: (byte: number) => number}} Ruler */
+
+/** The head of an arrow that arrives at a point from the direction of another. @param {number[]} tip @param {number[]} from */
+export function arrowHead([x, y], [fromX, fromY], length = 6.5) {
+  const angle = Math.atan2(y - fromY, x - fromX);
+  const wing = (/** @type {number} */ turn) =>
+    `${(x - length * Math.cos(angle + turn)).toFixed(1)} ${(y - length * Math.sin(angle + turn)).toFixed(1)}`;
+  return svg("path", { class: "layout-head", d: `M${x} ${y}L${wing(0.45)}L${wing(-0.45)}z` });
+}
+
+/**
+ * @param {Group} group @param {Tensor} tensor @param {Ruler} ruler
+ * @param {number[]} from the index at which to begin
+ * @param {number[] | null} pointed the element whose two jumps stand out
+ */
+export function drawJumps(group, tensor, ruler, from, pointed) {
+  const at = pointed ? ravel(pointed, tensor.shape) : -1;
+  let first = ravel(from, tensor.shape);
+  let jumps = jumpsFrom(tensor, first, ruler);
+  if (pointed && !jumps.some(({ position }) => position === Math.min(at, product(tensor.shape) - 2))) {
+    first = Math.max(0, at - 4);
+    jumps = jumpsFrom(tensor, first, ruler);
+  }
+  const isPointed = (/** @type {{position: number}} */ { position }) => position === at || position === at - 1;
+  // Labels are given out in this order, so those of the jumps that stand out always have room.
+  jumps.sort((a, b) => Number(isPointed(b)) - Number(isPointed(a)));
+
+  /** @type {{x: number, y: number, width: number}[]} */
+  const taken = [];
+  const drawn = new Set();
+  const arcs = jumps.flatMap((jump) => {
+    const route = `${jump.fromX} ${jump.toX}`;
+    if (drawn.has(route)) return [];
+    drawn.add(route);
+    const { parts, apex, direction } = drawArc(group, jump, ruler);
+    const text = signed(jump.size);
+    const width = text.length * 6.4 + 3;
+    const x = clamp(apex.x, ruler.left + width / 2 - 8, ruler.right - width / 2 + 8);
+    const isClear = taken.every(
+      (other) => Math.abs(other.x - x) > (other.width + width) / 2 || Math.abs(other.y - apex.y) > 11,
+    );
+    if (isClear) taken.push({ x, y: apex.y, width });
+    const emphasis = pointed && (isPointed(jump) ? " pointed" : " faint");
+    const attributes = {
+      class: `layout-jump ${direction}${emphasis ?? ""}`,
+      "data-jump": jump.size,
+      "data-order": jump.position - first,
+    };
+    return svg("g", attributes, parts, isClear && label(text, FONTS.small, { x, y: apex.y }));
+  });
+  return svg("g", { class: "layout-jumps" }, arcs.reverse());
+}
+
+/** The jumps that begin or end in sight. @param {Tensor} tensor @param {number} first @param {Ruler} ruler */
+function jumpsFrom(tensor, first, { left, right, xOf }) {
+  const order = readingOrder(tensor, first, MOST_READS);
+  const middle = (/** @type {number} */ byte) => xOf(byte + tensor.itemsize / 2);
+  const inSight = (/** @type {number} */ x) => left <= x && x <= right;
+  const jumps = [];
+  const leaps = new Set();
+  for (let read = 1; read < order.length; read++) {
+    const [fromX, toX] = [middle(order[read - 1]), middle(order[read])];
+    const size = (order[read] - order[read - 1]) / tensor.itemsize;
+    if (!inSight(fromX) && !inSight(toX)) continue;
+    if (Math.abs(size) > 1 && leaps.add(`${fromX} ${toX}`).size > MOST_LEAPS) break;
+    jumps.push({ position: first + read - 1, size, fromX, toX });
+  }
+  return jumps;
+}
+
+/** @param {Group} group @param {{size: number, fromX: number, toX: number}} jump @param {Ruler} ruler */
+function drawArc({ storage, size }, jump, { left, right, pitch }) {
+  const isBackward = jump.size < 0;
+  const up = isBackward ? 1 : -1;
+  const base = storage.y + size.stripY + (isBackward ? SLOT_HEIGHT + 17 : -5);
+  const tallest = isBackward ? size.below : size.above;
+  const loop = jump.size === 0 ? Math.min(5, pitch / 4) : 0;
+  const [fromX, toX] = [clamp(jump.fromX, left, right) - loop, clamp(jump.toX, left, right) + loop];
+  const span = Math.abs(jump.toX - jump.fromX);
+  const height = loop ? 15 : Math.min(tallest, Math.abs(jump.size) === 1 ? 7 : 9 + span * 0.13);
+  // An end that is out of sight stays in the air, at the edge of the window.
+  const [fromY, toY] = [jump.fromX, jump.toX].map((x) => (x < left || x > right ? base + up * height : base));
+  const controlY = base + up * height * (fromY === toY ? 4 / 3 : 1);
+  const lean = loop ? -2 * loop : (toX - fromX) / 4;
+  const d = `M${fromX} ${fromY}C${fromX + lean} ${controlY} ${toX - lean} ${controlY} ${toX} ${toY}`;
+  return {
+    parts: [
+      svg("path", { d, pathLength: 1 }),
+      arrowHead([toX, toY], [toX - lean, controlY], span && span < 18 ? 4 : 6.5),
+    ],
+    apex: { x: (fromX + toX) / 2, y: base + up * height + (isBackward ? 11 : -3) },
+    direction: isBackward ? "backward" : "forward",
+  };
+}

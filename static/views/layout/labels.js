@@ -1,0 +1,53 @@
+// Text that stays within the room it is given.
+
+import { svg } from "../../player/dom.js";
+
+/** @import { Attributes } from "../../player/dom.js" */
+
+/** @typedef {{size: number, mono?: boolean, bold?: boolean}} Font */
+
+/** @type {Record<string, Font>} */
+export const FONTS = {
+  title: { size: 14, mono: true, bold: true },
+  heading: { size: 12, bold: true },
+  note: { size: 11.5 },
+  code: { size: 12, mono: true },
+  small: { size: 10.5, mono: true },
+};
+
+/** @type {{pen: CanvasRenderingContext2D, mono: string, sans: string} | undefined} */
+let ruler;
+
+/** @param {string} text @param {Font} font */
+export function textWidth(text, { size, mono, bold }) {
+  if (!ruler) {
+    const style = getComputedStyle(document.documentElement);
+    const pen = /** @type {CanvasRenderingContext2D} */ (document.createElement("canvas").getContext("2d"));
+    ruler = { pen, mono: style.getPropertyValue("--mono"), sans: style.getPropertyValue("--font") };
+  }
+  ruler.pen.font = `${bold ? 600 : 400} ${size}px ${mono ? ruler.mono : ruler.sans}`;
+  // Glyphs are hinted at the size they are drawn, so a zoomed picture can run a little wider.
+  return ruler.pen.measureText(text).width * 1.03;
+}
+
+/** The first wording that fits, or else the last with its middle left out. @param {string[]} wordings @param {Font} font @param {number} room */
+export function fitText(wordings, font, room) {
+  const fitting = wordings.find((text) => textWidth(text, font) <= room);
+  if (fitting !== undefined) return fitting;
+  const letters = [...(wordings.at(-1) ?? "")];
+  for (let kept = Math.min(letters.length - 1, Math.floor(room / 4)); kept > 1; kept--) {
+    const head = Math.floor(kept / 3);
+    const text = `${letters.slice(0, head).join("")}…${letters.slice(head - kept).join("")}`;
+    if (textWidth(text, font) <= room) return text;
+  }
+  return "…";
+}
+
+/** @param {string} text @param {Font} font @param {Attributes} attributes */
+export function label(text, { size, mono, bold }, attributes) {
+  const classes = [attributes.class, mono && "layout-mono"].filter(Boolean).join(" ");
+  return svg("text", { ...attributes, class: classes || null, "font-size": size, "font-weight": bold && 600 }, text);
+}
+
+/** +3, −2, +0. @param {number} count */
+export const signed = (count) => (count < 0 ? `−${-count}` : `+${count}`);

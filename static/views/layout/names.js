@@ -1,0 +1,68 @@
+// What to call a tensor or a storage: the shortest way that the program could spell it.
+
+import { isBaseLink } from "./history.js";
+
+/** @import { Snapshot } from "../../player/trace.js" */
+
+/** Containers that the program never spells: it says `model.fc.weight`, not `model._modules['fc']._parameters[…]`. */
+const ATTRIBUTE_TABLES = new Set(["__dict__", "_modules", "_parameters", "_buffers"]);
+
+/**
+ * The names of tensors and the like: globals and locals where there are any, or else the shortest path of attributes
+ * and items. Paths lead neither through the autograd graph nor to a view's base.
+ * @param {Snapshot} state @param {Set<string>} wanted the search ends once these are named
+ * @returns {Map<string, string[]>}
+ */
+export function nameObjects(state, wanted) {
+  /** @type {Map<string, string[]>} */
+  const names = new Map();
+  for (const scope of [state, ...state.frames]) {
+    for (const [name, id] of Object.entries(scope.names)) {
+      const known = names.get(id) ?? [];
+      if (!known.includes(name)) names.set(id, [...known, name]);
+    }
+  }
+  let missing = [...wanted].filter((id) => !names.has(id)).length;
+  /** @type {Set<string>} */
+  const tables = new Set();
+  // A Map visits entries that are added while it is iterated, which makes this a breadth-first search.
+  for (const [id, [path]] of names) {
+    if (missing === 0) break;
+    const object = state.objects[id];
+    if (!object || object.kind === "node") continue;
+    for (const { to, label, weak } of object.refs ?? []) {
+      if (weak || names.has(to) || (object.shape && isBaseLink(label))) continue;
+      if (ATTRIBUTE_TABLES.has(label)) tables.add(to);
+      names.set(to, [
+        tables.has(to) ? path : extend(path, tables.has(id) ? label.replace(/^\['(.*)'\]$/, "$1") : label),
+      ]);
+      if (wanted.has(to)) missing--;
+    }
+  }
+  return names;
+}
+
+/** @param {string} path @param {string} label */
+function extend(path, label) {
+  if (/^\d+$/.test(label)) return `${path}[${label}]`;
+  return label.startsWith("[") ? path + label : `${path}.${label}`;
+}
+
+/** The source of an operator, on one line. @param {string[]} lines @param {number[]} span */
+export function sourceText(lines, [firstLine, firstColumn, lastLine, endColumn]) {
+  return lines
+    .slice(firstLine - 1, lastLine)
+    .map((line, at, all) =>
+      [...line]
+        .slice(at === 0 ? firstColumn : 0, at === all.length - 1 ? endColumn : undefined)
+        .join("")
+        .trim(),
+    )
+    .join("");
+}
+
+/** A, B, … Z, AA, AB, … @param {number} ordinal @returns {string} */
+export function storageLetter(ordinal) {
+  const letter = String.fromCharCode(65 + (ordinal % 26));
+  return ordinal < 26 ? letter : storageLetter(Math.floor(ordinal / 26) - 1) + letter;
+}

@@ -1,0 +1,171 @@
+// The whole drawing of a step, and the marks that follow the pointer over it.
+
+import { fill, svg } from "../../player/dom.js";
+import { byteAt, indicesOn, isNested, product, repeats } from "./addresses.js";
+import { cornerOf, drawCard } from "./card.js";
+import { URGENCY } from "./cast.js";
+import { placeOf } from "./history.js";
+import { arrowHead } from "./jumps.js";
+import { GUTTER, LINK_HEIGHT } from "./plan.js";
+import { drawStrip, readerOf } from "./strip.js";
+
+/** @import { Box } from "../../player/stage.js" */
+/** @import { Card, Group } from "./plan.js" */
+/** @import { DrawnGroup, Probe, Scene } from "./scene.js" */
+
+const MOST_THREADS = 16;
+
+/** @typedef {ReturnType<typeof drawPicture>} Picture */
+
+/** @param {Group} group @param {Card} card @param {number[]} index @returns {Probe} */
+export function probeElement(group, card, index) {
+  return { group, card, index, byte: byteAt(card.tensor, index), length: card.tensor.itemsize };
+}
+
+/** A storage cell, seen through the first tensor that reads it. @param {Scene} scene @param {Group} group @param {number} cell @returns {Probe} */
+export function probeCell(scene, group, cell) {
+  const length = group.size.cellBytes;
+  const byte = cell * length;
+  for (const card of [readerOf(scene, group) ?? [], group.cards].flat()) {
+    const [index] = indicesOn(card.tensor, byte, 1);
+    if (index) return { group, card, index, byte, length };
+  }
+  return { group, card: null, index: [], byte, length };
+}
+
+/** An element one step along each dim, so that its sum shows every stride at work. @param {Scene} scene @param {Group} group @returns {Probe | null} */
+function restingProbe(scene, group) {
+  const card = readerOf(scene, group);
+  if (!card || product(card.tensor.shape) === 0) return null;
+  const { counts, windowed } = card.size.grid;
+  const index = cornerOf(scene, card).map((at, dim) => at + (counts[dim] > 1 && !windowed ? 1 : 0));
+  return { ...probeElement(group, card, index), resting: true };
+}
+
+/** @param {Scene} scene @param {SVGGElement} parent */
+export function drawPicture(scene, parent) {
+  const { plan, moment } = scene;
+  const isEventful = scene.figures.some(({ urgency }) => urgency >= URGENCY.TOUCHED);
+  const resting = new Map(plan.groups.map((group) => [group, restingProbe(scene, group)]));
+  /** @type {DrawnGroup[]} */
+  const groups = plan.groups.map((group) => {
+    const cards = group.cards.map((card) => drawCard(scene, group, card));
+    const strip = drawStrip(scene, group, resting.get(group) ?? null);
+    const isIdle = isEventful && group.cards.every(({ figure }) => figure.urgency === URGENCY.IDLE);
+    const attributes = { class: `layout-group${isIdle ? " idle" : ""}`, "data-group": group.home.id };
+    const element = svg(
+      "g",
+      attributes,
+      drawLinks(group),
+      strip.element,
+      cards.map(({ element }) => element),
+    );
+    return { group, element, cards, strip };
+  });
+  const marks = svg("g", { class: "layout-marks" });
+  const air = svg("g", { class: "layout-air" });
+  fill(
+    parent,
+    groups.map(({ element }) => element),
+    marks,
+    air,
+  );
+
+  const lead = scene.figures.find(({ id }) => id === scene.selected) ?? scene.figures[0];
+  const leadGroup = moment.step.writes?.length ? undefined : plan.groups.find(({ home }) => home === lead?.home);
+  const example = (leadGroup && resting.get(leadGroup)) ?? null;
+  /** @type {Probe | null} */
+  let current = null;
+  fill(marks, example ? drawMarks(scene, groups, example) : []);
+
+  return {
+    scene,
+    groups,
+    marks,
+    /** The layer for cells in flight. */
+    air,
+    probe: () => current,
+
+    /** Points at an element or a cell; null goes back to the example. @param {Probe | null} probe */
+    point(probe) {
+      for (const drawn of groups) {
+        const own = probe?.group === drawn.group;
+        if (!own && current?.group !== drawn.group) continue;
+        const strip = drawStrip(scene, drawn.group, own ? probe : (resting.get(drawn.group) ?? null));
+        drawn.strip.element.replaceWith(strip.element);
+        drawn.strip = strip;
+      }
+      current = probe;
+      const shown = probe ?? example;
+      fill(marks, shown ? drawMarks(scene, groups, shown) : []);
+    },
+  };
+}
+
+/** An arrow from each card to its storage. Upper rows go round by the gutter. @param {Group} group */
+function drawLinks({ cards, storage }) {
+  const gutterX = storage.x + storage.width - GUTTER / 2 + 1;
+  return cards.map(({ x, y, width, height, figure }) => {
+    const [middle, bottom] = [x + width / 2, y + height];
+    const isDirect = storage.y - bottom < LINK_HEIGHT + 1;
+    const tipX = isDirect ? middle : gutterX;
+    const d = `M${middle} ${bottom}v${LINK_HEIGHT / 2 - 1}H${tipX}V${storage.y - 4}`;
+    const head = arrowHead([tipX, storage.y - 1], [tipX, bottom], 8);
+    return svg("g", { class: "layout-link", "data-from": figure.id }, svg("path", { d }), head);
+  });
+}
+
+/**
+ * Rings on the probe's cell and its twins in every alias, threads between them, and the way that a copy came.
+ * @param {Scene} scene @param {DrawnGroup[]} groups @param {Probe} probe
+ */
+function drawMarks(scene, groups, probe) {
+  const drawn = /** @type {DrawnGroup} */ (groups.find(({ group }) => group === probe.group));
+  const { cellBytes } = probe.group.size;
+  const overlaps = (/** @type {number} */ byte, /** @type {number} */ length) =>
+    byte < probe.byte + probe.length && probe.byte < byte + length;
+  const cell = Math.floor(probe.byte / cellBytes);
+  const slot = drawn.strip.boxOf(cell);
+  const slots = drawn.strip.cells.filter(({ byte }) => overlaps(byte, cellBytes));
+  const rings = slots.map(({ box, byte }) => drawRing(box, { "data-lit-slot": byte / cellBytes }));
+
+  const threads = [];
+  for (const { card, cells } of drawn.cards) {
+    const twins = cells.filter(({ byte }) => overlaps(byte, card.tensor.itemsize));
+    rings.push(
+      ...twins.map(({ box, index }) => drawRing(box, { "data-lit": `${card.figure.name}[${index.join(", ")}]` })),
+    );
+    const fansIn = repeats(card.tensor) > 1 || !isNested(card.tensor);
+    if (card === probe.card && (fansIn || !probe.resting)) {
+      threads.push(...twins.slice(0, MOST_THREADS).map(({ box }) => drawThread(box, slot)));
+    }
+  }
+
+  const { parent } = placeOf(scene.history, probe.group.home.id, cell, scene.moment.index);
+  const source = parent && groups.find(({ group }) => group.home.id === parent.storage);
+  const isNews = !probe.resting || probe.group.home.born === scene.moment.index;
+  return [...threads, ...(source && isNews ? drawProvenance(source.strip.boxOf(parent.cell), slot) : []), ...rings];
+}
+
+/** @param {Box} box @param {Record<string, string | number>} attributes */
+function drawRing({ x, y, width, height }, attributes) {
+  return svg("rect", { class: "layout-ring", x, y, width, height, rx: Math.min(5, width / 4), ...attributes });
+}
+
+/** @param {Box} from @param {Box} to */
+function drawThread(from, to) {
+  const [x, y, toX] = [from.x + from.width / 2, from.y + from.height, to.x + to.width / 2];
+  const middle = (y + to.y) / 2;
+  return svg("path", { class: "layout-thread", d: `M${x} ${y}C${x} ${middle} ${toX} ${middle} ${toX} ${to.y}` });
+}
+
+/** @param {Box} from @param {Box} to */
+function drawProvenance(from, to) {
+  const [x, toX] = [from.x + from.width / 2, to.x + to.width / 2];
+  const control = [(x + toX) / 2, Math.min(from.y, to.y) - 56];
+  const path = svg("path", { d: `M${x} ${from.y}Q${control.join(" ")} ${toX} ${to.y - 2}` });
+  return [
+    svg("g", { class: "layout-provenance" }, path, arrowHead([toX, to.y - 2], control, 8)),
+    drawRing(from, { class: "layout-ring source" }),
+  ];
+}

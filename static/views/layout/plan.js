@@ -1,0 +1,182 @@
+// Where everything goes: each storage under its tensors, in rows, with what does not fit folded away.
+
+import { URGENCY } from "./cast.js";
+import { isAlive } from "./history.js";
+import { measureCard, measureStorage } from "./sizes.js";
+
+/** @import { Box } from "../../player/stage.js" */
+/** @import { Figure } from "./cast.js" */
+/** @import { Life, Tensor } from "./history.js" */
+/** @import { CardSize, StorageSize } from "./sizes.js" */
+
+const CARD_GAP = 12;
+const GROUP_GAP = 24;
+export const LINK_HEIGHT = 22;
+/** Beside cards that wrap, the way down to their storage. */
+export const GUTTER = 14;
+/** Bounds on one picture, which keep drawing quick whatever the room. */
+const MOST_FIGURES = 40;
+const MOST_CELLS = 1200;
+const MOST_MISFITS = 3;
+
+/** @typedef {Box & {figure: Figure, tensor: Tensor, size: CardSize}} Card */
+/** @typedef {Box & {home: Life, cards: Card[], storage: Box, size: StorageSize}} Group */
+/** @typedef {{groups: Group[], folded: Figure[], width: number, height: number}} Plan */
+
+/**
+ * @typedef {object} Room
+ * @property {number} width
+ * @property {number} height
+ * @property {number} cardHeight the least height of a row of cards
+ * @property {(home: Life) => number[]} foresee the steps whose tensors a storage keeps room for, to hold still for them
+ */
+
+/**
+ * Takes figures in order for as long as they fit.
+ * @param {Figure[]} figures @param {Room} room @returns {Plan}
+ */
+export function planPicture(figures, room) {
+  const arrange = createArranger(room);
+  /** @type {Figure[]} */
+  const shown = [];
+  let picture = arrange(shown);
+  let misfits = 0;
+  for (const figure of figures) {
+    if (misfits >= MOST_MISFITS || shown.length >= MOST_FIGURES) break;
+    const attempt = arrange([...shown, figure]);
+    const fits = attempt.height <= Math.max(room.height, picture.height) && cellCount(attempt.groups) <= MOST_CELLS;
+    if (fits || figure.urgency >= URGENCY.NEEDED || shown.length === 0) {
+      shown.push(figure);
+      picture = attempt;
+    } else {
+      misfits++;
+    }
+  }
+  return { ...picture, folded: figures.filter((figure) => !shown.includes(figure)) };
+}
+
+/** @param {Group[]} groups */
+function cellCount(groups) {
+  const grids = groups.flatMap(({ cards }) => cards.map(({ size }) => size.grid));
+  return grids.reduce((sum, { counts }) => sum + counts.reduce((cells, count) => cells * count, 1), 0);
+}
+
+/**
+ * Breaks items into rows no wider than `width`.
+ * @template {{width: number}} T
+ * @param {T[]} items @param {number} width @param {number} gap
+ */
+function wrap(items, width, gap) {
+  /** @type {T[][]} */
+  const rows = [];
+  for (const item of items) {
+    const row = rows.at(-1);
+    if (row && rowWidth([...row, item], gap) <= width) row.push(item);
+    else rows.push([item]);
+  }
+  return rows;
+}
+
+/** @param {{width: number}[]} row @param {number} gap */
+const rowWidth = (row, gap) => row.reduce((sum, { width }) => sum + width + gap, -gap);
+
+/** @param {{height: number}[]} row */
+const rowHeight = (row) => Math.max(0, ...row.map(({ height }) => height));
+
+/**
+ * @template K, V
+ * @param {(key: K) => V} compute
+ * @returns {(key: K) => V}
+ */
+function remember(compute) {
+  const known = new Map();
+  return (key) => known.get(key) ?? known.set(key, compute(key)).get(key);
+}
+
+/** @param {Room} room */
+function createArranger(room) {
+  const cardRoom = room.width - GUTTER;
+  const storageSize = remember((/** @type {Life} */ home) => measureStorage(home, room.width));
+  const cardOf = remember((/** @type {Figure} */ figure) => {
+    const tensor = /** @type {Tensor} */ (figure.tensor);
+    const size = measureCard(tensor, figure.name, cardRoom);
+    return { figure, tensor, size, width: size.width, height: size.height };
+  });
+
+  /** The widest first row of cards that is to come, and the height of the tallest card. */
+  const reserved = remember((/** @type {Life} */ home) => {
+    const rows = room.foresee(home).map((index) => {
+      const present = home.tensors.filter((life) => isAlive(life, index) && (life.named || life.base > index));
+      const sizes = present.slice(0, 8).map((life) => measureCard(life.layouts[0], "", cardRoom));
+      return wrap(sizes, cardRoom, CARD_GAP)[0] ?? [];
+    });
+    const widest = rows.reduce((best, row) => (rowWidth(row, CARD_GAP) > rowWidth(best, CARD_GAP) ? row : best), []);
+    return { width: rowWidth(widest, CARD_GAP), count: widest.length, height: rowHeight(rows.flat()) };
+  });
+
+  /** @param {Life} home @param {Figure[]} figures */
+  function measureGroup(home, figures) {
+    const cards = figures.filter((figure) => figure.home === home && figure.tensor).map(cardOf);
+    cards.sort((a, b) => a.figure.life.ordinal - b.figure.life.ordinal);
+    const rows = wrap(cards, cardRoom, CARD_GAP);
+    const [size, ahead] = [storageSize(home), reserved(home)];
+    const gutter = rows.length > 1 ? GUTTER : 0;
+    const heights =
+      rows.length === 1 ? [Math.max(rowHeight(cards), ahead.height, room.cardHeight)] : rows.map(rowHeight);
+    return {
+      home,
+      rows,
+      heights,
+      gutter,
+      size,
+      ahead,
+      width: Math.max(size.width, ahead.width, ...rows.map((row) => rowWidth(row, CARD_GAP) + gutter)),
+      height: heights.reduce((sum, height) => sum + height + LINK_HEIGHT, 0),
+    };
+  }
+
+  /** @param {ReturnType<typeof measureGroup>} measured @param {number} x @param {number} y @param {number} storageY @returns {Group} */
+  function placeGroup({ home, rows, heights, gutter, size, ahead, width, height }, x, y, storageY) {
+    /** @type {Card[]} */
+    const cards = [];
+    const spareHeight = rows.length ? (storageY - y - height) / rows.length : 0;
+    let top = y;
+    rows.forEach((row, at) => {
+      const taken = rowWidth(row, CARD_GAP);
+      const isWaiting = rows.length === 1 && ahead.count > row.length;
+      const spareWidth = isWaiting
+        ? (width - Math.max(taken, ahead.width)) / ahead.count
+        : (width - gutter - taken) / row.length;
+      let left = x;
+      for (const card of row) {
+        cards.push({ ...card, x: left, y: top, width: card.width + spareWidth, height: heights[at] + spareHeight });
+        left += card.width + spareWidth + CARD_GAP;
+      }
+      top += heights[at] + spareHeight + LINK_HEIGHT;
+    });
+    const storage = { x, y: storageY, width, height: size.height };
+    return { home, cards, storage, size, x, y, width, height: storageY - y + size.height };
+  }
+
+  return (/** @type {Figure[]} */ figures) => {
+    const homes = [...new Set(figures.map(({ home }) => home))].sort((a, b) => a.ordinal - b.ordinal);
+    const rows = wrap(
+      homes.map((home) => measureGroup(home, figures)),
+      room.width,
+      GROUP_GAP,
+    );
+    /** @type {Group[]} */
+    const groups = [];
+    let y = 0;
+    for (const row of rows) {
+      const storageY = y + rowHeight(row);
+      let x = 0;
+      for (const measured of row) {
+        groups.push(placeGroup(measured, x, y, storageY));
+        x += measured.width + GROUP_GAP;
+      }
+      y = storageY + rowHeight(row.map(({ size }) => size)) + GROUP_GAP;
+    }
+    return { groups, width: Math.max(0, ...rows.map((row) => rowWidth(row, GROUP_GAP))), height: y - GROUP_GAP };
+  };
+}

@@ -1,0 +1,74 @@
+// The bar beside the picture: what colour means, and the tensors that are folded away.
+
+import { fill, html, set } from "../../player/dom.js";
+import { formatTuple, t } from "../../player/text.js";
+
+/** @import { ColourSource } from "./colours.js" */
+/** @import { Scene } from "./scene.js" */
+
+const MOST_CHIPS = 12;
+
+/**
+ * @param {{colourBy: (source: ColourSource | null) => void, select: (id: string) => void, toggleFold: () => void}} actions
+ */
+export function createToolbar({ colourBy, select, toggleFold }) {
+  /** @type {(ColourSource | null)[]} */
+  let sources = [];
+  const colour = html("select", { class: "layout-colour" });
+  colour.addEventListener("change", () => colourBy(sources[colour.selectedIndex]));
+  const fold = html("button", { type: "button", class: "button small layout-fold", onclick: toggleFold });
+  const chips = html("div", { class: "layout-chips" });
+  const element = html(
+    "div",
+    { class: "toolbar layout-toolbar" },
+    html("label", {}, html("span", {}, t("layout.colour.label")), colour),
+    fold,
+    chips,
+  );
+
+  return {
+    element,
+
+    /** @param {Scene} scene */
+    update({ plan, choices, figures }) {
+      const chosen = choices.colour;
+      const offered = plan.groups
+        .flatMap(({ cards }) => cards)
+        .flatMap(({ figure: { id, name }, tensor }) => tensor.shape.map((_, dim) => ({ id, name, tensor, dim })))
+        .filter(({ tensor, dim }) => tensor.shape[dim] > 1);
+      const listed = offered.find(({ id, dim }) => id === chosen?.id && dim === chosen.dim);
+      sources = [null, ...(chosen && !listed ? [chosen] : []), ...offered];
+      fill(
+        colour,
+        sources.map((source) => html("option", {}, describe(source))),
+      );
+      colour.selectedIndex = sources.indexOf(listed ?? chosen);
+
+      const count = plan.folded.length;
+      const text = choices.unfolded ? t("layout.fold.close") : t("layout.fold.open", { count });
+      set(fold, { text, hidden: count === 0 && !choices.unfolded });
+      fill(
+        chips,
+        choices.unfolded && count > 0 && html("span", { class: "muted" }, t("layout.fold.still", { count })),
+        plan.folded
+          .slice(0, MOST_CHIPS)
+          .map(({ id, name, tensor }) =>
+            html(
+              "button",
+              { type: "button", class: "button small quiet", onclick: () => select(id) },
+              html("code", {}, tensor ? name : t("layout.storage.title", { letter: name })),
+              tensor && html("span", { class: "muted" }, formatTuple(tensor.shape)),
+            ),
+          ),
+      );
+      element.classList.toggle("vacant", figures.length === 0);
+    },
+  };
+}
+
+/** @param {ColourSource | null} source */
+function describe(source) {
+  if (!source) return t("layout.colour.position");
+  const { name, dim, tensor } = source;
+  return t("layout.colour.dim", { name, dim, size: tensor.shape[dim] });
+}
