@@ -1,4 +1,4 @@
-"""Reads a program from a Python file or a Jupyter notebook, for the command line and for files dropped on the page."""
+"""Reads a program from a Python file or a Jupyter notebook. static/open-file does the same in the page."""
 
 import io
 import tokenize
@@ -49,9 +49,9 @@ def decode_program(name: str, content: bytes) -> str:
         encoding, _ = tokenize.detect_encoding(io.BytesIO(content).readline)
         text = io.TextIOWrapper(io.BytesIO(content), encoding).read()
     except (SyntaxError, UnicodeError, LookupError):
-        raise UnreadableFile(message("files.not_utf8", name=name)) from None
+        raise UnreadableFile(message("lessons.files.not_utf8", name=name)) from None
     if "\0" in text:
-        raise UnreadableFile(message("files.not_utf8", name=name))
+        raise UnreadableFile(message("lessons.files.not_utf8", name=name))
     return _notebook_program(name, text) if ".ipynb" in Path(name.lower()).suffixes else text
 
 
@@ -59,18 +59,16 @@ def _notebook_program(name: str, text: str) -> str:
     """The code cells in order, each under a comment that tells the tracer where a cell ends."""
     try:
         notebook = _Notebook.model_validate_json(text)
-    except ValidationError as error:
-        problem = error.errors()[0]
-        detail = ": ".join(filter(None, [".".join(map(str, problem["loc"])), problem["msg"]]))
-        raise UnreadableFile(message("files.not_notebook", name=name, detail=detail)) from None
+    except ValidationError:
+        raise UnreadableFile(message("lessons.files.not_notebook", name=name)) from None
     language = notebook.metadata.kernelspec.language
     if not language.lower().startswith("python"):
-        raise UnreadableFile(message("files.not_python", name=name, language=language))
+        raise UnreadableFile(message("lessons.files.not_python", name=name, language=language))
     cells = [
         f"{NOTEBOOK_CELL}{number}]\n{source}\n"
         for number, cell in enumerate(notebook.cells, 1)
         if cell.cell_type == "code" and (source := "".join(cell.source).rstrip())
     ]
     if not cells:
-        raise UnreadableFile(message("files.no_code", name=name))
+        raise UnreadableFile(message("lessons.files.no_code", name=name))
     return "\n".join(cells)

@@ -1,0 +1,1 @@
+"""Lessons: Markdown beside a runnable program, read from `content/`."""

@@ -1,0 +1,12 @@
+import torch
+
+x = torch.arange(6).view(2, 3)
+xt = x.t()
+try:
+    failed = xt.view(6)
+except RuntimeError:
+    print("no stride reads", xt.tolist())
+packed = xt.contiguous()
+flat = packed.view(6)
+again = packed.contiguous()
+print(flat, again is packed)

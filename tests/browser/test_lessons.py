@@ -1,0 +1,108 @@
+"""Lessons, played as a reader plays them."""
+
+import pytest
+from playwright.sync_api import expect
+
+from app.catalogue import LANGUAGES
+from app.lessons.reading import lessons
+
+# What each lesson's text goes on to explain. The page takes its answers from the trace, and they must be these.
+ANSWERS = {
+    "strides": ["view", "tensor(6)", "(6, 3, 1)", "8"],
+    "transpose": ["view", "no", "yes", "yes"],
+    "contiguous": ["error", "copy", "same"],
+    "reshape": ["view", "copy", "view", "no"],
+    "slices": ["view", "tensor(99) tensor(99)", "copy", "no"],
+    "expand": ["(0, 1)", "copy", "[9, 9, 9, 9]", "copy"],
+    "lstm-states": ["[0, 0, 1, 1]", "no", "no"],
+    "real-sizes": ["view", "copy", "(32, 3, 224, 224)", "yes"],
+    "reference-counts": ["2", "no", "0"],
+    "cycles": ["no", "no", "0"],
+    "weak-references": ["1", "no", "yes", "None True"],
+    "build-autograd": ["yes", "2", "[1.0, 1.0, 1.0]", "no"],
+    "weak-outputs": ["no", "yes", "2"],
+    "saved-tensors": ["no", "yes", "no", "no", "view", "3"],
+}
+
+# The panel walks through a statement's steps on a timer, which a test need not wait for.
+HURRY = "const later = setTimeout; window.setTimeout = (run, delay) => later(run, Math.min(delay, 10));"
+
+
+def play_to_the_end(page, lesson):
+    """Always takes the first choice. Returns the answers that the page gave."""
+    answers = []
+    for stop in lesson.stops:
+        if stop.question:
+            choice = page.locator(".lesson-choice").first
+            given = choice.get_attribute("data-choice")
+            choice.dispatch_event("click")
+            answers.append(page.locator(".lesson-verdict").get_attribute("data-answer"))
+            assert page.locator(".lesson-verdict .good").count() == (given == answers[-1])
+        text = page.locator(".lesson-body").inner_text()
+        assert len(text) > 40 and not set("{}`*") & set(text), text
+        page.locator(".lesson-forward").dispatch_event("click")
+    return answers
+
+
+@pytest.mark.parametrize("lang", LANGUAGES)
+def test_every_lesson_plays_to_its_end(reader, lang):
+    page = reader.page
+    page.add_init_script(HURRY)
+    reader.visit(f"/?lesson=strides&lang={lang}")
+    for lesson in lessons(lang):
+        expect(page.locator(".panel h2")).to_contain_text(lesson.title.replace("`", ""))
+        page.locator(".lesson-forward").wait_for()
+        assert f"lesson={lesson.id}" in page.url
+
+        answers = play_to_the_end(page, lesson)
+
+        assert answers == ANSWERS.get(lesson.id, answers), lesson.id
+        expect(page.locator(".lesson-change")).to_have_count(len(lesson.changes))
+        assert reader.move("last").step == reader.step_count - 1
+        page.locator(".lesson-forward").click()
+    expect(page.locator(".lesson-card")).to_have_count(len(lessons(lang)))
+
+
+def test_a_step_waits_for_its_question(reader):
+    reader.visit("/?lesson=contiguous").move("last")
+    held = reader.step
+    reader.page.locator(".lesson-forward").click()
+    expect(reader.page.locator(".lesson-question")).to_contain_text("xt.view(6)")
+    assert "error" not in reader.caption.inner_text().lower()
+    reader.page.locator("[data-choice=error]").click()
+    expect(reader.page.locator(".lesson-verdict")).to_contain_text("Right")
+    assert reader.move("last").step > held
+
+
+def test_figures_come_from_the_trace(reader):
+    reader.visit("/?lesson=strides")
+    expect(reader.page.locator(".lesson-body")).to_contain_text("one storage of 96 B")
+
+
+def test_a_lesson_leaves_the_draft_alone(reader):
+    reader.paste("mine = [1]").choose("add-on", "lessons")
+    reader.page.locator(".lesson-card", has_text="Weak references").click()
+    expect(reader.editor).to_contain_text("weakref.ref(data)")
+    assert reader.visit("/").code() == "mine = [1]"
+
+
+def test_an_edited_program_is_not_explained_with_the_old_text(reader):
+    reader.visit("/?lesson=strides").paste("a = 1\nb = 2\nc = 3\nd = 4")
+    expect(reader.page.locator(".lesson-body")).to_contain_text("has changed")
+    assert reader.move("last").step == 3
+    reader.page.get_by_role("button", name="Back to the lesson").click()
+    expect(reader.page.locator(".lesson-body")).to_contain_text("96 B")
+
+
+def test_a_change_can_be_compared_with_the_lesson(reader):
+    reader.page.add_init_script(HURRY)
+    reader.visit("/?lesson=expand")
+    play_to_the_end(reader.page, next(lesson for lesson in lessons("en") if lesson.id == "expand"))
+    reader.page.locator(".lesson-change .primary").click()
+    expect(reader.page.locator(".cm-content").nth(1)).to_contain_text("wide = row.repeat(4, 1)")
+    assert "wide = row.expand(4, 3)" in reader.settle().code()
+
+
+def test_an_unknown_lesson_opens_the_menu_and_stays_text(reader):
+    reader.visit("/?lesson=<b>gone</b>")
+    expect(reader.page.locator(".lesson-menu [role=alert]")).to_contain_text("<b>gone</b>")
