@@ -1,0 +1,186 @@
+"""The one sentence that says what a step did, and the tab that shows it."""
+
+import ast
+from itertools import islice, pairwise, product
+
+from engine.message import Message, message
+from engine.tracer.activity import Activity
+from engine.tracer.events import TensorFacts
+from engine.tracer.heap.changes import Changes
+from engine.tracer.heap.heap import Heap
+from engine.tracer.instrument import Site
+from engine.tracer.source import Source
+
+Caption = tuple[Message, str]
+
+_RESHAPES = frozenset({"reshape", "reshape_as", "flatten", "ravel"})
+_PACKERS = frozenset({"contiguous", "ascontiguousarray"})
+_JUMPS_SHOWN = 4
+
+
+class Captions:
+    def __init__(self, source: Source, heap: Heap, sites: list[Site]) -> None:
+        self.source, self.heap, self.sites = source, heap, sites
+
+    def caption(self, site: Site, changes: Changes, activity: Activity) -> Caption:
+        """The rarest thing that happened comes first."""
+        if changes.stranded:
+            return self._stranded(changes), "references"
+        if changes.cycle:
+            return self._cycle(changes), "references"
+        if activity.effect:
+            return self._operation(site, activity)
+        if activity.nodes_run:
+            return message("captions.backward_done", count=activity.nodes_run), "autograd"
+        if changes.writes:
+            return message("captions.values_changed"), "layout"
+        if changes.freed and site.kind != "return":
+            return self._freed(changes), "layout" if self._only_memory(changes) else "references"
+        return self._statement(site, changes), "references"
+
+    def _text(self, node: ast.AST | None) -> str:
+        return self.source.excerpt(node) if node else ""
+
+    def _only_memory(self, changes: Changes) -> bool:
+        return changes.freed_kinds <= {"tensor", "array", "storage"}
+
+    def _stranded(self, changes: Changes) -> Message:
+        size = self.heap.bytes_of(changes.stranded)
+        ending = message("captions.waiting_bytes", size=size) if size else message("captions.waiting")
+        for name, serial in self.heap.names.dropped.items():
+            if serial in changes.stranded and serial in changes.old_counts:
+                counts = {"old": changes.old_counts[serial], "new": self.heap.count_of(serial)}
+                return message("captions.stranded_by_name", name=name, ending=ending, **counts)
+        return message("captions.stranded", ending=ending)
+
+    def _cycle(self, changes: Changes) -> Message:
+        names = [self.heap.names.name_of(serial) or self.heap.records[serial].name for serial in changes.cycle[:5]]
+        ring = " → ".join([*names, *["…"] * (len(changes.cycle) > 5), names[0]])
+        return message("captions.cycle", ring=ring)
+
+    def _freed(self, changes: Changes) -> Message:
+        first = changes.freed[0]
+        name = next((name for name, serial in self.heap.names.dropped.items() if serial == first), None)
+        who = message("captions.was_named", name=name, type=changes.freed_name) if name else None
+        who = who or message("captions.unnamed", type=changes.freed_name)
+        if changes.freed_bytes:
+            return message("captions.freed_bytes", who=who, size=changes.freed_bytes)
+        if len(changes.freed) > 1:
+            return message("captions.freed_cascade", who=who, count=len(changes.freed) - 1)
+        return message("captions.freed", who=who)
+
+    def _operation(self, site: Site, activity: Activity) -> Caption:
+        place = self.sites[activity.site] if activity.site >= 0 else None
+        name = activity.name
+        if name in ("getitem", "setitem") or not name.isidentifier() or (place and activity.operators > 1):
+            name = place.name if place and isinstance(place.node, ast.Call) and place.name else ""
+            name = name or self._text(place.node if place else site.target) or activity.name
+        result = activity.outputs[0] if activity.outputs else None
+        if result is None:
+            return message("captions.updated", name=name, size=activity.bytes), "layout"
+        subject = self._subject(place, activity)
+        layout = {"name": name, "shape": str(result.shape), "strides": str(result.strides), "size": activity.bytes}
+        if activity.effect == "write":
+            return self._write(activity, result), "layout"
+        if activity.effect == "same":
+            return message("captions.same", name=name, subject=subject), "layout"
+        if activity.effect == "view":
+            if len(activity.outputs) > 1:
+                return message("captions.views", name=name, subject=subject), "layout"
+            repeats = any(size > 1 and not stride for size, stride in zip(result.shape, result.strides, strict=True))
+            key = "captions.view_repeats" if repeats else "captions.view_offset" if result.offset else "captions.view"
+            return message(key, subject=subject, offset=result.offset, **layout), "layout"
+        if activity.effect == "copy":
+            jumps = _jumps(activity.inputs[0]) if activity.inputs else ""
+            if jumps and activity.name in _RESHAPES and not (result.is_array and activity.name != "reshape"):
+                return message("captions.had_to_copy", subject=subject, jumps=jumps, **layout), "layout"
+            key = "captions.packed" if activity.name in _PACKERS else "captions.copy"
+            return message(key, subject=subject, **layout), "layout"
+        if activity.node and activity.saved_bytes:
+            return message("captions.saves", node=activity.node, saved=activity.saved_bytes, **layout), "autograd"
+        if activity.node:
+            return message("captions.records", node=activity.node, **layout), "autograd"
+        return message("captions.new", dtype=result.dtype, **layout), "layout"
+
+    def _subject(self, place: Site | None, activity: Activity) -> str | Message:
+        name = self.heap.names.name_of(activity.inputs[0].id) if activity.inputs else None
+        text = name or (self._text(place.subject) if place and activity.inputs else "")
+        return message("captions.code", text=text) if text else message("captions.its_input")
+
+    def _write(self, activity: Activity, target: TensorFacts) -> Message:
+        names = self.heap.names
+        sharing = [
+            name
+            for name, serial in {**names.globals, **names.locals}.items()
+            if type(serial) is int and self.heap.storage_of(serial) == self.heap.storage_of(target.id) != 0
+        ]
+        if len(sharing) > 1:
+            shown = [message("captions.code", text=name) for name in sharing[:4]]
+            return message("captions.write_shared", size=activity.bytes, names=shown)
+        return message("captions.write", size=activity.bytes)
+
+    def _statement(self, site: Site, changes: Changes) -> Message:
+        if site.kind in ("assign", "update", "for") and isinstance(site.target, ast.Name):
+            return self._binding(site.target.id, site.kind, changes)
+        if site.kind == "assign" and isinstance(site.target, ast.Attribute | ast.Subscript):
+            if linked := changes.linked:
+                target = self.heap.records[linked]
+                values = {"type": target.name, "count": self.heap.count_of(linked)}
+                key = "captions.weak_link" if target.kind == "weakref" else "captions.link"
+                return message(key, target=self._text(site.target), **values)
+        for name, serial in self.heap.names.dropped.items():
+            if serial in changes.old_counts and site.kind in ("assign", "delete") and _rebinds(site.node, name):
+                return self._let_go(name, serial, changes)
+        match site.kind:
+            case "define":
+                return message("captions.define", name=getattr(site.node, "name", ""))
+            case "import":
+                names = [alias.asname or alias.name for alias in getattr(site.node, "names", ())]
+                return message("captions.import", names=[message("captions.code", text=name) for name in names])
+            case "assign" | "update":
+                return message("captions.set", target=self._text(site.target))
+            case "delete":
+                return message("captions.delete", target=self._text(site.target))
+            case "return":
+                return message("captions.return", text=self._text(getattr(site.node, "value", None)))
+            case "for" | "while":
+                return message("captions.iteration")
+            case "except":
+                return message("captions.caught")
+        if changes.printed:
+            return message("captions.printed")
+        if site.kind == "settle":
+            return message("captions.settled")
+        return message("captions.ran", text=self._text(site.node))
+
+    def _binding(self, name: str, kind: str, changes: Changes) -> Message:
+        held = self.heap.names.lookup(name)
+        old = self.heap.names.dropped.get(name, 0)
+        if type(held) is not int and old in changes.old_counts:
+            return self._let_go(name, old, changes)
+        if type(held) is not int:
+            key = "captions.loop_value" if kind == "for" else "captions.value"
+            return message(key, name=name, value=held) if held else message("captions.set", target=name)
+        record = self.heap.records[held]
+        if record.kind == "weakref":
+            return message("captions.weak_name", name=name)
+        if held in changes.new:
+            return message("captions.bind_new", name=name, type=record.name)
+        return message("captions.bind", name=name, type=record.name, count=self.heap.count_of(held))
+
+    def _let_go(self, name: str, serial: int, changes: Changes) -> Message:
+        counts = {"old": changes.old_counts[serial], "new": self.heap.count_of(serial)}
+        return message("captions.let_go", name=name, type=self.heap.records[serial].name, **counts)
+
+
+def _rebinds(statement: ast.AST, name: str) -> bool:
+    names = (node for node in ast.walk(statement) if isinstance(node, ast.Name) and node.id == name)
+    return any(not isinstance(node.ctx, ast.Load) for node in names)
+
+
+def _jumps(tensor: TensorFacts) -> str:
+    """The first moves through storage when a tensor is read in order, unless they are all alike."""
+    indices = islice(product(*(range(min(size, 64)) for size in tensor.shape)), _JUMPS_SHOWN + 1)
+    cells = [sum(at * stride for at, stride in zip(index, tensor.strides, strict=True)) for index in indices]
+    jumps = [after - before for before, after in pairwise(cells)]
+    return ", ".join(f"{jump:+}".replace("-", "−") for jump in jumps) if len(set(jumps)) > 1 else ""

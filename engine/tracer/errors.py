@@ -1,0 +1,44 @@
+"""How a run's end is reported when it is not a clean one."""
+
+from typing import Any
+
+from engine.job import Job
+from engine.message import Message, message
+from engine.tracer.heap.cpython import type_name
+from engine.tracer.streams import printable
+
+_MESSAGE_LENGTH = 2000
+
+
+def _error(kind: str, type: str, text: Message | str, line: int | None) -> dict[str, Any]:
+    return {"kind": kind, "type": type, "message": text, "line": line, "explanation": None, "fixes": []}
+
+
+def halted(kind: str, reason: Message, line: int) -> dict[str, Any]:
+    return _error(kind, "LimitExceeded" if kind == "limit" else "Unsupported", reason, line)
+
+
+def raised(failure: BaseException, lines: list[int], job: Job) -> dict[str, Any]:
+    """`lines` are those of the program's calls, outermost first."""
+    name, line = type_name(type(failure)), lines[-1] if lines else None
+    if isinstance(failure, MemoryError):
+        return _error("limit", "MemoryError", message("captions.limit.memory", size=job.max_memory_bytes), line)
+    if isinstance(failure, RecursionError) and len(lines) > 100:
+        # The last call may have stopped at one of the tracer's hooks; the one before shows the line that recurses.
+        return _error("limit", name, message("captions.limit.recursion", depth=len(lines)), lines[-2])
+    try:
+        text = str(failure)
+    except Exception:
+        text = "<exception str() failed>"
+    return _error("program", name, printable(text[:_MESSAGE_LENGTH]), line)
+
+
+def refused_text(failure: Exception, job: Job) -> dict[str, Any]:
+    """For a program that cannot start."""
+    if isinstance(failure, RecursionError | MemoryError) or "too many nested" in str(failure):
+        error = _error("limit", "LimitExceeded", message("captions.limit.nesting", limit=job.max_nesting), None)
+        error["line"] = getattr(failure, "lineno", None)
+    else:
+        error = raised(failure, [getattr(failure, "lineno", None) or 1], job)
+        error["message"] = error["message"].partition(" (<")[0]
+    return error

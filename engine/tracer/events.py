@@ -1,0 +1,181 @@
+"""The event log: all that tensors and arrays did, never thinned. `engine.explain` reads it.
+
+Events are stored as bytes, which the collector neither counts nor scans. Ids are the serials that the trace uses.
+"""
+
+import marshal
+from typing import Any, NamedTuple
+
+Dims = tuple[int, ...]
+
+
+class At(NamedTuple):
+    line: int
+    step: int
+    """The index of the step that shows it."""
+    statement: int
+    """How many statements had run."""
+    code: int
+    instruction: int
+    """With `code`, an index into the program's code objects, this gives the exact expression."""
+
+
+class TensorFacts(NamedTuple):
+    """A tensor or array as it was at one moment."""
+
+    id: int
+    """For an array, minus its address, which a later array may reuse."""
+    storage: int
+    """For an array's memory, minus its owner's address."""
+    shape: Dims
+    strides: Dims
+    offset: int
+    dtype: str
+    itemsize: int
+    storage_bytes: int
+    is_array: bool
+    requires_grad: bool
+    node: int
+
+
+class Operation(NamedTuple):
+    at: At
+    name: str
+    effect: str
+    """As in the trace; `none` if no tensor came of it, and `failed` if it raised."""
+    inputs: list[TensorFacts]
+    outputs: list[TensorFacts]
+    args: tuple[Any, ...]
+    """Numbers, strings and tuples of them; None stands for anything else. Arrays' are not known."""
+    keywords: dict[str, Any]
+
+
+class Write(NamedTuple):
+    at: At
+    target: TensorFacts
+
+
+class Read(NamedTuple):
+    at: At
+    storage: int
+
+
+class Freed(NamedTuple):
+    at: At
+    storage: int
+
+
+class Recorded(NamedTuple):
+    at: At
+    node: int
+    name: str
+    next: Dims
+    leaf: int
+    """The tensor of an AccumulateGrad."""
+
+
+class Saved(NamedTuple):
+    at: At
+    node: int
+    name: str
+    tensor: TensorFacts
+
+
+class BackwardPass(NamedTuple):
+    at: At
+    nodes: Dims
+
+
+class Unusable(NamedTuple):
+    at: At
+    node: int
+    name: str
+    why: str
+
+
+class MissingGrad(NamedTuple):
+    at: At
+    tensor: TensorFacts
+
+
+class Raised(NamedTuple):
+    """The exception that ended the run."""
+
+    at: At
+
+
+class Kept(NamedTuple):
+    """A container or instance took hold of a tensor that has a graph. Seen at steps only, like those below."""
+
+    at: At
+    tensor: int
+    node: int
+
+
+class Dropped(NamedTuple):
+    at: At
+    objects: Dims
+
+
+class Stranded(NamedTuple):
+    """Memory became unreachable, and only a cycle keeps it."""
+
+    at: At
+    bytes: int
+    cycle: Dims
+    """From the object whose link closed it."""
+    types: tuple[str, ...]
+    closing_line: int
+
+
+class ViewsOnly(NamedTuple):
+    """At the end, nothing but these views leads to a storage."""
+
+    at: At
+    views: list[TensorFacts]
+
+
+Event = (
+    Operation
+    | Write
+    | Read
+    | Freed
+    | Recorded
+    | Saved
+    | BackwardPass
+    | Unusable
+    | MissingGrad
+    | Raised
+    | Kept
+    | Dropped
+    | Stranded
+    | ViewsOnly
+)
+
+_KINDS: dict[str, Any] = {kind.__name__: kind for kind in Event.__args__}
+_FACTS_FIELDS = {"target", "tensor"}
+_FACTS_LIST_FIELDS = {"inputs", "outputs", "views"}
+
+
+class EventLog:
+    def __init__(self) -> None:
+        self._entries: list[bytes] = []
+
+    def add(self, kind: type[Event], at: Dims, *fields: Any) -> None:
+        """`at` and any facts are plain tuples."""
+        self._entries.append(marshal.dumps((kind.__name__, at, fields)))
+
+    def events(self) -> list[Event]:
+        return [_decode(*marshal.loads(entry)) for entry in self._entries]
+
+
+def _decode(kind_name: str, at: Dims, fields: tuple[Any, ...]) -> Event:
+    kind = _KINDS[kind_name]
+    values = []
+    for name, value in zip(kind._fields[1:], fields, strict=True):
+        if name in _FACTS_LIST_FIELDS:
+            value = [TensorFacts(*facts) for facts in value]
+        elif name in _FACTS_FIELDS and isinstance(value, tuple):
+            value = TensorFacts(*value)
+        values.append(value)
+    return kind(At(*at), *values)

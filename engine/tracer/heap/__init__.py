@@ -1,0 +1,1 @@
+"""The program's real heap, observed between steps without being touched."""

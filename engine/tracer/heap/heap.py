@@ -1,0 +1,227 @@
+"""One observation of the program's heap: names, objects, counts and reachability, as a difference from the last."""
+
+import gc
+from collections import Counter
+from itertools import pairwise
+from types import FrameType
+from typing import Any
+
+import numpy as np
+import orjson
+
+from engine.tracer.heap.census import Census
+from engine.tracer.heap.changes import Changes
+from engine.tracer.heap.cpython import local_variables, object_at, refcount, refcounts
+from engine.tracer.heap.graph import reach, shortest_path
+from engine.tracer.heap.memory import is_tensor
+from engine.tracer.heap.names import Names
+from engine.tracer.heap.outline import is_program_class
+from engine.tracer.heap.registry import Registry
+
+_CYCLE_SEARCH = 3000
+"""Objects that one step may visit in looking for the cycles it closed."""
+
+
+class Heap:
+    def __init__(self, max_objects: int) -> None:
+        self.census = Census()
+        self.registry = Registry(self.census, max_objects)
+        self.records = self.registry.records
+        self.names = Names(self.registry)
+        self.counts: dict[int, int] = {}
+        """By address."""
+        self.external: set[int] = set()
+        """Objects with more references than drawn links: named, on the stack, or held by a library."""
+        self.unreachable: set[int] = set()
+        self.held: set[int] = set()
+        """Storages that only saved values keep."""
+        self.collected = False
+        """The collector has run since the last observation."""
+
+    def observe(
+        self, frames: list[FrameType], temporaries: list[Any], line: int, thorough: bool, inside_engine: bool
+    ) -> Changes:
+        """`temporaries` is emptied. Be `thorough` after skipped steps: an address can then have come and gone."""
+        changes = Changes()
+        self._describe(frames, temporaries, thorough, changes)
+        # Only now does the tracer hold none of the program's objects.
+        self._count(changes, inside_engine and not thorough)
+        self._follow_new_links(changes, line)
+        self._find_unreachable(changes)
+        if changes.fields or changes.freed:
+            self._find_held(changes)
+        objects = changes.fields.get("objects", {})
+        for key in objects:
+            objects[key] = orjson.Fragment(objects[key] + b"}")
+        if changes.freed:
+            changes.fields["freed"] = [str(serial) for serial in changes.freed]
+        self.registry.work += self.census.work
+        self.census.born.clear()
+        self.registry.origins.clear()
+        self.collected = False
+        return changes
+
+    def count_of(self, serial: int) -> int:
+        record = self.records[serial]
+        return self.counts.get(record.address, record.incoming)
+
+    def bytes_of(self, serials: set[int]) -> int:
+        return sum(self.records[serial].bytes for serial in serials)
+
+    def storage_of(self, serial: int) -> int:
+        """0 unless this is a drawn tensor or array."""
+        return self.records[serial].storage if serial in self.records else 0
+
+    def alive(self, serials: list[int]) -> list[Any]:
+        """The watched objects among those that the event log calls `serials`."""
+        records = (self.records.get(each if each > 0 else self.registry.serial_at.get(-each, 0)) for each in serials)
+        return [value for record in records if record and record.watcher and (value := record.watcher()) is not None]
+
+    def path_to(self, serial: int) -> str:
+        """How the program would write this object, as in `model.fc.weight`; empty if no short path leads to it."""
+        named = {held: name for name, held in {**self.names.globals, **self.names.locals}.items() if type(held) is int}
+        holders = {each: record for each, record in self.records.items() if record.kind == "module"}
+        self.registry.work += len(self.records) // 2
+        path = [serial] if serial in named else shortest_path(holders, named.keys() & holders.keys(), serial, 5000)
+        text = named[path[0]] if path else ""
+        for holder, held in pairwise(path):
+            refs = orjson.loads(b"[" + self.records[holder].refs + b"]")
+            label = next(ref["label"] for ref in refs if ref["to"] == str(held))
+            text += f"[{label}]" if label.isdigit() else f".{label}"
+        return text
+
+    def array_bytes(self) -> int:
+        return sum(self.records[serial].bytes for serial in self.registry.polled if self.records[serial].address < 0)
+
+    def _describe(self, frames: list[FrameType], temporaries: list[Any], thorough: bool, changes: Changes) -> None:
+        registry = self.registry
+        scopes = [local_variables(frame) for frame in frames]
+        self.census.take([*temporaries, *(value for scope in scopes for value in scope.values())], registry.unlisted)
+        registry.settle_deaths(changes, self.collected)
+        if thorough:
+            registry.dirty.update(self.records)
+        self.names.observe(frames, scopes, changes)
+        while temporaries:
+            registry.identify(temporaries.pop())
+        registry.describe_pending(changes)
+        for address in self.census.born:
+            if address not in registry.serial_at and self.census.has(address) and _is_programs(object_at(address)):
+                registry.identify(object_at(address))
+        if thorough:
+            registry.describe_pending(changes)
+            for value in self._unnamed_garbage():
+                registry.identify(value)
+        registry.describe_pending(changes)
+
+    def _unnamed_garbage(self) -> list[Any]:
+        """Containers and tensors that were tied into a cycle and dropped between two steps. As the collector finds
+        them: what has no more references than the undrawn objects account for, and is not led to by one that has."""
+        known, parts = self.registry.serial_at, self.registry.owner_of
+        links = {
+            address: gc.get_referents(object_at(address))
+            for address in self.census.addresses[1:].tolist()
+            if address not in known and address not in parts
+        }
+        for address in links:
+            links[address] = [id(target) for target in links[address] if id(target) in links]
+        inner = Counter(target for targets in links.values() for target in targets)
+        alive = [address for address in links if refcount(address) > inner[address]]
+        while alive:
+            alive += links.pop(alive.pop(), ())
+        garbage = map(object_at, links)
+        return [value for value in garbage if type(value) in (list, dict, set) or is_tensor(value)]
+
+    def _count(self, changes: Changes, inside_engine: bool) -> None:
+        """Inside the engine its own calls hold tensors and nodes too. There a count moves only with the links."""
+        records, counts, registry = self.records, self.counts, self.registry
+        if changes.freed:
+            for address in counts.keys() - registry.serial_at.keys():
+                del counts[address]
+            for known in (self.external, self.unreachable, self.held):
+                known.difference_update(changes.freed)
+        for serial in changes.new:
+            record = records[serial]
+            if record.address > 0:
+                counts[record.address] = max(record.incoming, 1) if inside_engine else refcount(record.address)
+                record.outside = counts[record.address] - record.incoming
+            changes.fields["objects"][str(serial)] += b',"refcount":%d' % self.count_of(serial)
+        if inside_engine:
+            moved = (records.get(serial) for serial in sorted(registry.relinked | registry.orphans))
+            now = {each.address: max(each.incoming + each.outside, 1) for each in moved if each and each.address > 0}
+        else:
+            addresses = np.fromiter(counts, np.int64, len(counts))
+            differ = refcounts(addresses) != np.fromiter(counts.values(), np.int64, len(counts))
+            now = {address: refcount(address) for address in addresses[differ].tolist()}
+        for address in now:
+            if now[address] != counts[address]:
+                serial = registry.serial_at[address]
+                changes.old_counts[serial], counts[address] = counts[address], now[address]
+                changes.put("counts", str(serial), now[address])
+        for serial in registry.relinked.union(registry.orphans, changes.new, changes.old_counts):
+            record = records.get(serial)
+            if record is None:
+                continue
+            if record.address < 0 and serial not in changes.new:
+                changes.put("counts", str(serial), record.incoming)
+            record.outside = self.count_of(serial) - record.incoming
+            if record.outside > 0:
+                self.external.add(serial)
+            elif serial in self.external:
+                self.external.remove(serial)
+                registry.orphans.add(serial)
+
+    def _follow_new_links(self, changes: Changes, line: int) -> None:
+        links, allowance = self.registry.added_links, _CYCLE_SEARCH
+        for at in range(0, len(links), 2):
+            source, target = self.records[links[at]], self.records[links[at + 1]]
+            if not changes.linked and links[at] not in changes.new:
+                changes.linked = links[at + 1]
+            if target.kind == "tensor" and source.kind in ("container", "instance", "module"):
+                changes.kept.append(links[at + 1])
+            if not source.incoming or len(target.edges) == target.drawn_from or source.kind in ("class", "node"):
+                continue
+            if path := shortest_path(self.records, [links[at + 1]], links[at], allowance):
+                if not any(self.records[serial].kind == "class" for serial in path):
+                    source.closed_at = line
+                    changes.cycle = changes.cycle or [path[-1], *path[:-1]]
+            allowance = max(allowance // 2, 12)
+        del links[:]
+        if changes.cycle:
+            changes.fields["cycle"] = [str(serial) for serial in changes.cycle]
+
+    def _find_unreachable(self, changes: Changes) -> None:
+        registry, unreachable = self.registry, self.unreachable
+        roots = self.external | self.names.roots
+        suspects = {serial for serial in registry.orphans.union(changes.new) if serial in self.records}
+        disturbed = not unreachable.isdisjoint(registry.relinked.union(roots))
+        registry.orphans.clear()
+        registry.relinked.clear()
+        if not suspects and not disturbed:
+            return
+        seen = reach(self.records, roots, None if disturbed else suspects)
+        registry.work += 2 * len(seen)
+        if not suspects and not disturbed:
+            return
+        now = self.records.keys() - seen
+        changes.stranded = now - unreachable
+        self._flag(changes, unreachable, now, b'"reachable":false', b'"reachable":true')
+
+    def _find_held(self, changes: Changes) -> None:
+        now: set[int] = set()
+        if self.registry.saving:
+            seen = reach(self.records, self.external | self.names.roots, saved=False)
+            self.registry.work += 2 * len(seen)
+            now = {serial for serial in self.records.keys() - seen if self.records[serial].bytes} - self.unreachable
+        self._flag(changes, self.held, now, b'"held":true', b'"held":false')
+
+    def _flag(self, changes: Changes, flagged: set[int], now: set[int], on: bytes, off: bytes) -> None:
+        for serial in sorted(flagged ^ now):
+            objects = changes.fields.setdefault("objects", {})
+            start = objects[str(serial)] + b"," if str(serial) in objects else b"{"
+            objects[str(serial)] = start + (on if serial in now else off)
+        flagged.clear()
+        flagged.update(now)
+
+
+def _is_programs(value: Any) -> bool:
+    return is_program_class(type(value)) and not issubclass(type(value), type)

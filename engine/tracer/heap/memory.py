@@ -1,0 +1,120 @@
+"""Whose memory a tensor or array lies in, and where. Memory is one storage however NumPy and torch pass it about."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.lib._stride_tricks_impl import DummyArray  # type: ignore[attr-defined]
+
+from engine.tensor.storage import Storage
+from engine.tensor.tensor import Tensor
+from engine.tracer.heap.cpython import array_data
+
+Array = np.ndarray[Any, Any]
+
+# Through the descriptors, since a subclass could put its own code behind these names.
+base_of, shape_of, strides_of, dtype_of, flags_of = (
+    vars(np.ndarray)[name].__get__ for name in ("base", "shape", "strides", "dtype", "flags")
+)
+
+
+class ArrayMemory(NamedTuple):
+    """Stands for the buffer of the array, bytes or bytearray at this address."""
+
+    address: int
+
+
+def is_array(value: Any) -> bool:
+    return issubclass(type(value), np.ndarray)
+
+
+def is_tensor(value: Any) -> bool:
+    return issubclass(type(value), Tensor)
+
+
+def parent_of(array: Array) -> Any:
+    """The array or tensor that this one is a view of, the buffer that it was made from, or None."""
+    base = base_of(array)
+    if type(base) is memoryview:
+        base = base.obj
+    if type(base) is DummyArray:
+        base = base.base
+    return base if is_array(base) or is_tensor(base) or type(base) in (bytes, bytearray) else None
+
+
+def first_owner(value: Any) -> Any:
+    """The storage, array or buffer that `value`'s offset counts from."""
+    while is_array(value) and (parent := parent_of(value)) is not None:
+        value = parent
+    return value._storage if is_tensor(value) else value
+
+
+def owner_of(value: Any) -> Any:
+    """As `first_owner`, but going on through `from_numpy`."""
+    owner = first_owner(value)
+    while type(owner) is Storage and owner.borrowed is not None:
+        owner = first_owner(owner.borrowed)
+    return owner
+
+
+def memory_of(value: Any) -> Storage | ArrayMemory:
+    owner = owner_of(value)
+    return owner if type(owner) is Storage else ArrayMemory(id(owner))
+
+
+def flat_view(owner: Any) -> Array:
+    """An owner's elements in the order of memory."""
+    if not is_array(owner):
+        return np.frombuffer(owner, np.uint8)
+    return np.ndarray.view(owner, np.ndarray).ravel("K")
+
+
+def start_of(owner: Any) -> int:
+    if type(owner) is Storage:
+        return 0 if owner._buffer is None else array_data(owner._buffer)
+    return array_data(owner if is_array(owner) else flat_view(owner))
+
+
+def size_of(owner: Any) -> int:
+    if type(owner) is Storage:
+        return owner.nbytes()
+    return int(vars(np.ndarray)["nbytes"].__get__(owner)) if is_array(owner) else len(owner)
+
+
+def itemsize_of(owner: Any) -> int:
+    return owner._dtype.itemsize if type(owner) is Storage else dtype_of(owner).itemsize if is_array(owner) else 1
+
+
+def layout_of(value: Any) -> tuple[tuple[int, ...], tuple[int, ...], int]:
+    """Shape, strides and offset, in elements."""
+    if is_tensor(value):
+        return tuple(value._layout.shape), tuple(value._layout.strides), value._layout.offset
+    itemsize = dtype_of(value).itemsize or 1
+    offset = (array_data(value) - start_of(first_owner(value))) // itemsize
+    return shape_of(value), tuple([stride // itemsize for stride in strides_of(value)]), offset
+
+
+def bytes_before(value: Any) -> int:
+    """From the memory's first cell to offset 0. Only `from_numpy` of a slice makes this more than 0."""
+    first = first_owner(value)
+    if type(first) is not Storage or first.borrowed is None:
+        return 0
+    return array_data(first.borrowed) - start_of(owner_of(value))
+
+
+def facts_of(value: Any) -> tuple[Any, ...]:
+    """The fields of `events.TensorFacts`."""
+    owner = owner_of(value)
+    storage = owner._serial if type(owner) is Storage else -id(owner)
+    if is_array(value):
+        dtype = dtype_of(value)
+        return -id(value), storage, *layout_of(value), dtype_name(dtype), dtype.itemsize, size_of(owner), True, False, 0
+    dtype, node = value._dtype, value._grad_fn
+    autograd = (value._requires_grad, 0 if node is None else node._serial)
+    return value._serial, storage, *layout_of(value), dtype.name, dtype.itemsize, size_of(owner), False, *autograd
+
+
+_DTYPE_NAMES = {np.dtype(code).str: np.dtype(code).name for code in "?bhilqBHILQefdFD"}
+
+
+def dtype_name(dtype: Any) -> str:
+    return _DTYPE_NAMES.get(dtype.str) or str(dtype)

@@ -1,0 +1,280 @@
+"""What one Python object is and what it refers to, read without running any of its code."""
+
+import gc
+import weakref
+from collections import deque
+from collections.abc import Callable, Iterable
+from itertools import islice
+from types import (
+    CellType,
+    CodeType,
+    FrameType,
+    FunctionType,
+    GeneratorType,
+    GetSetDescriptorType,
+    MemberDescriptorType,
+    MethodType,
+    TracebackType,
+)
+from typing import Any
+
+from engine.tracer.heap.atoms import atom_text, library_text
+from engine.tracer.heap.census import MAX_ITEMS
+from engine.tracer.heap.cpython import (
+    attribute_names,
+    local_variables,
+    type_mro,
+    type_name,
+    type_namespace,
+    weak_target,
+)
+from engine.tracer.source import FILENAME
+
+_MISSING = object()
+_SEQUENCES = (list, tuple, deque)
+_WEAK_TYPES = (weakref.ref, *weakref.ProxyTypes)
+
+
+class Outline:
+    """Links are kept in parallel lists: a tuple for each would fill the free lists, which the collector counts."""
+
+    __slots__ = ("facts", "hidden", "labels", "parts", "saved_from", "targets", "weak")
+
+    def __init__(self, value: Any, kind: str) -> None:
+        self.facts: dict[str, Any] = {"type": type_name(type(value)), "kind": kind}
+        self.labels: list[str] = []
+        self.targets: list[Any] = []
+        self.hidden: list[Any] = []
+        """Held, but not drawn: an instance's class."""
+        self.parts: list[Any] = []
+        """Folded into this object: its `__dict__`, a function's tuple of defaults."""
+        self.weak: Any = None
+        self.saved_from: int | None = None
+        """Links from this index on are autograd's saved values."""
+
+    def link(self, label: str, target: Any) -> None:
+        self.labels.append(label)
+        self.targets.append(target)
+
+    def link_items(self, items: dict[Any, Any], skip: Callable[[str], bool] | None = None) -> None:
+        for name in islice(dict.keys(items), MAX_ITEMS):
+            if type(name) is str and not (skip and skip(name)):
+                self.link(name, dict.__getitem__(items, name))
+
+
+def is_program_class(cls: type) -> bool:
+    module = type_namespace(cls).get("__module__")
+    return type(module) is str and module == "__main__"
+
+
+def outline_object(value: Any) -> Outline:
+    cls = type(value)
+    if cls is FunctionType:
+        return _function(value)
+    if issubclass(cls, type):
+        return _class(value)
+    if cls is FrameType or cls is GeneratorType:
+        return _suspended_call(value)
+    if cls is MethodType:
+        return _named(value, "function", self=value.__self__, function=value.__func__)
+    if cls is TracebackType:
+        return _named(value, "other", tb_frame=value.tb_frame, tb_next=value.tb_next)
+    if cls is CellType:
+        outline = Outline(value, "other")
+        for content in gc.get_referents(value):
+            outline.link("contents", content)
+        return outline
+    is_container = issubclass(cls, (*_SEQUENCES, dict, set, frozenset))
+    outline = Outline(value, "container" if is_container else "other")
+    if is_container:
+        _link_items(outline, value)
+    if cls not in (list, tuple, dict, set, frozenset, deque) if type(cls) is type else True:
+        link_attributes(outline, value, rest=not is_container)
+    if issubclass(cls, _WEAK_TYPES):
+        outline.facts["kind"] = "weakref"
+        outline.weak = weak_target(value)
+        outline.labels = [label or "callback" for label in outline.labels]
+    elif is_program_class(cls) and not is_container:
+        outline.facts["kind"] = "instance"
+    return outline
+
+
+def link_attributes(outline: Outline, value: Any, rest: bool = True) -> None:
+    """Name what the collector says an instance holds. With `rest`, link what has no name too."""
+    cls = type(value)
+    mro = type_mro(cls)
+    if is_program_class(cls):
+        outline.hidden.append(cls)
+        if len(mro) > 2:
+            outline.facts["base_class"] = type_name(mro[1])
+    first = len(outline.targets)
+    namespaces = [type_namespace(base) for base in mro[:-1]]
+    for namespace in namespaces:
+        if "__slots__" in namespace:
+            _link_slots(outline, value, namespace.values())
+    if issubclass(cls, BaseException):
+        for name in ("args", "__traceback__", "__context__", "__cause__"):
+            if (held := vars(BaseException)[name].__get__(value)) is not None:
+                outline.link(name, held)
+    after_slots = len(outline.targets)
+    shadowed = []
+    for name in attribute_names(cls):
+        if any(name in namespace and _is_descriptor(namespace[name]) for namespace in namespaces):
+            shadowed.append(name)
+        elif (held := _attribute(value, name)) is not _MISSING:
+            outline.link(name, held)
+    unnamed = _match(outline, first, gc.get_referents(value)[: 4 * MAX_ITEMS], cls)
+    if unnamed and any("__dict__" in namespace for namespace in namespaces) and not issubclass(cls, dict):
+        if own := [each for each in unnamed if type(each) is dict][:1]:
+            # The attributes live in a real dict, so it is the dict that holds them.
+            outline.parts += own
+            unnamed = [each for each in unnamed if each is not own[0]]
+            del outline.labels[after_slots:], outline.targets[after_slots:]
+            outline.link_items(own[0])
+            inline = set(map(id, outline.targets))
+            unnamed = [each for each in unnamed if id(each) not in inline]
+        else:
+            _keep_held(outline, after_slots, value)
+    else:
+        _keep_held(outline, after_slots, value)
+    if rest:
+        for index, held in enumerate(unnamed[:MAX_ITEMS]):
+            name = shadowed[index] if len(shadowed) == len(unnamed) else ""
+            if name or atom_text(held) is None:
+                outline.link(name, held)
+
+
+def _keep_held(outline: Outline, start: int, value: Any) -> None:
+    """A name that this instance lacks is found on its class; that is no link of the instance's."""
+    held = list(map(id, gc.get_referents(value)))
+    for index in range(len(outline.targets) - 1, start - 1, -1):
+        if id(outline.targets[index]) not in held:
+            del outline.labels[index], outline.targets[index]
+
+
+def _match(outline: Outline, start: int, referents: list[Any], cls: type) -> list[Any]:
+    """The referents that no link from `start` on accounts for."""
+    named = [*map(id, outline.targets[start:]), id(cls)]
+    unnamed = []
+    for referent in referents:
+        if id(referent) in named:
+            named.remove(id(referent))
+        else:
+            unnamed.append(referent)
+    return unnamed
+
+
+def _is_descriptor(member: Any) -> bool:
+    return any("__get__" in type_namespace(base) for base in type_mro(type(member)))
+
+
+def _attribute(value: Any, name: str) -> Any:
+    try:
+        return object.__getattribute__(value, name)
+    except AttributeError:
+        return _MISSING
+
+
+def _link_slots(outline: Outline, value: Any, members: Iterable[Any]) -> None:
+    for member in members:
+        if type(member) is MemberDescriptorType:
+            try:
+                outline.link(member.__name__, member.__get__(value))
+            except AttributeError:
+                continue
+
+
+def _link_items(outline: Outline, container: Any) -> None:
+    cls = type(container)
+    base: Any = next(base for base in (*_SEQUENCES, dict, set, frozenset) if issubclass(cls, base))
+    size = base.__len__(container)
+    if base is dict:
+        for key, item in islice(dict.items(container), MAX_ITEMS):
+            text = atom_text(key)
+            if text is None:
+                outline.link("key", key)
+            outline.link(f"[{text or library_text(key)}]", item)
+    elif base in _SEQUENCES:
+        # The collector can interrupt a tuple that is still being filled; only its own traversal is safe then.
+        items = gc.get_referents(container)[::-1] if cls is base is not deque and size <= MAX_ITEMS else None
+        outline.targets += islice(base.__iter__(container), MAX_ITEMS) if items is None else items
+        outline.labels += _INDEX_LABELS[: len(outline.targets)]
+    else:
+        outline.targets += islice(base.__iter__(container), MAX_ITEMS)
+        outline.labels += ["member"] * len(outline.targets)
+    outline.facts["more"] = max(0, size - MAX_ITEMS)
+
+
+_INDEX_LABELS = [f"[{index}]" for index in range(MAX_ITEMS)]
+
+
+def _named(value: Any, kind: str, /, **links: Any) -> Outline:
+    outline = Outline(value, kind)
+    for label, target in links.items():
+        if target is not None:
+            outline.link(label, target)
+    return outline
+
+
+def _function(function: FunctionType) -> Outline:
+    outline = Outline(function, "function")
+    code = function.__code__
+    outline.facts["name"] = code.co_qualname.rpartition("<locals>.")[2]
+    for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=False):
+        outline.link(name, cell)
+    defaults = function.__defaults__ or ()
+    for name, default in zip(reversed(code.co_varnames[: code.co_argcount]), reversed(defaults), strict=False):
+        outline.link(f"{name}=", default)
+    for name, default in (function.__kwdefaults__ or {}).items():
+        outline.link(f"{name}=", default)
+    for held in gc.get_referents(function):
+        if type(held) in (tuple, dict) and held is not function.__globals__ and held is not function.__builtins__:
+            outline.parts.append(held)
+            if type(held) is dict and "__wrapped__" in held:
+                outline.link("__wrapped__", held["__wrapped__"])
+    return outline
+
+
+def _class(cls: type) -> Outline:
+    outline = Outline(cls, "class")
+    outline.facts["name"] = type_name(cls)
+    outline.hidden += type_mro(cls)
+    for held in gc.get_referents(cls):
+        if type(held) is dict:
+            outline.parts.append(held)
+            outline.link_items(held, lambda name: _is_machinery(name, held[name]))
+            outline.hidden += [cls for each in held.values() if type(each) in _OWN_DESCRIPTORS]
+        elif held is not type_mro(cls):
+            outline.hidden += held if type(held) is tuple else [held]
+    return outline
+
+
+_OWN_DESCRIPTORS = (GetSetDescriptorType, MemberDescriptorType)
+
+
+def _is_machinery(name: str, member: Any) -> bool:
+    """What Python or a library put into a class, as against what the program wrote there."""
+    if type(member) is FunctionType:
+        return member.__code__.co_filename != FILENAME
+    return name.startswith(("__", "_abc_", "_field")) or type(member) in _OWN_DESCRIPTORS
+
+
+def _suspended_call(value: Any) -> Outline:
+    """A generator, or a frame that a traceback keeps."""
+    outline = Outline(value, "other")
+    is_frame = type(value) is FrameType
+    frame = value if is_frame else value.gi_frame
+    outline.facts["name"] = (value.f_code if is_frame else value.gi_code).co_name
+    names = {}
+    if frame is not None and frame.f_code.co_name != "<module>":
+        names = {id(held): name for name, held in local_variables(frame).items()}
+    for held in gc.get_referents(value):
+        if id(held) in names:
+            outline.link(names[id(held)], held)
+        elif type(held) is FrameType and is_frame:
+            outline.link("f_back", held)
+        elif held is frame or type(held) in (CodeType, FunctionType) or (type(held) is dict and not held):
+            outline.parts.append(held)
+        elif atom_text(held) is None:
+            outline.link("", held)
+    return outline

@@ -1,0 +1,233 @@
+"""Outlines of tensors, arrays, storages, autograd nodes and modules, with the engine's internals folded away."""
+
+import gc
+from collections.abc import Callable
+from math import prod
+from typing import Any
+
+import orjson
+
+from engine.autograd.node import AccumulateGrad, Node
+from engine.autograd.saved import SavedTensor
+from engine.tensor.devices import CPU, Device
+from engine.tensor.dtypes import DType
+from engine.tensor.size import Size
+from engine.tensor.storage import Storage, next_serial
+from engine.tensor.tensor import version_of
+from engine.torch.nn import Module
+from engine.tracer.heap import memory
+from engine.tracer.heap.atoms import atom_text, draw_as_text
+from engine.tracer.heap.cells import MAX_CELLS, cell_texts, elements, first_values
+from engine.tracer.heap.cpython import array_data, object_at, type_mro, type_name
+from engine.tracer.heap.memory import ArrayMemory, is_array, is_tensor
+from engine.tracer.heap.outline import Outline, is_program_class, link_attributes
+
+Identify = Callable[[Any], int]
+
+for _plain in (Device, DType, Size):
+    draw_as_text(_plain)
+
+_MODULE_TABLES = ("_parameters", "_buffers", "_modules")
+
+
+def is_memory(value: Any) -> bool:
+    return is_tensor(value) or is_array(value) or type(value) is Storage or type(value) is ArrayMemory
+
+
+def serial_for(value: Any) -> int:
+    """The engine's own number where there is one, so that the event log can name objects that no step has drawn."""
+    if is_tensor(value) or type(value) is Storage or issubclass(type(value), Node):
+        return getattr(value, "_serial", 0) or next_serial()
+    return next_serial()
+
+
+def signature(value: Any) -> int | None:
+    """A digest of what NumPy can change unseen; None where it cannot."""
+    if is_array(value):
+        return hash((memory.shape_of(value), memory.strides_of(value), array_data(value), id(memory.dtype_of(value))))
+    if type(value) is ArrayMemory or (type(value) is Storage and value._exported and value.borrowed is None):
+        owner = object_at(value.address) if type(value) is ArrayMemory else value
+        values = first_values(owner)
+        return hash((memory.size_of(owner), values is not None and values.tobytes()))
+    return None
+
+
+def outline(value: Any, identify: Identify, last_facts: bytes) -> Outline | None:
+    cls = type(value)
+    if issubclass(cls, Node):
+        return _node(value, identify, last_facts)
+    if is_tensor(value):
+        return _tensor(value, identify)
+    if is_array(value):
+        return _array(value, identify)
+    if cls is ArrayMemory:
+        return _storage(object_at(value.address))
+    if cls is Storage:
+        return _storage(value) if value.borrowed is None else _loan(value)
+    return _module(value) if issubclass(cls, Module) else None
+
+
+def _strided(value: Any, kind: str, dtype: str, itemsize: int, identify: Identify) -> Outline:
+    outline = Outline(value, kind)
+    shape, strides, offset = memory.layout_of(value)
+    facts = outline.facts
+    facts.update(shape=shape, strides=strides, offset=offset, dtype=dtype, itemsize=itemsize)
+    facts["storage"] = str(identify(memory.memory_of(value)))
+    if start := memory.bytes_before(value):
+        facts["start"] = start
+    if dtype != _dtype_of(memory.owner_of(value)) and prod(shape) <= MAX_CELLS and (own := elements(value, MAX_CELLS)):
+        facts["values"] = own
+    if is_program_class(type(value)):
+        outline.hidden.append(type(value))
+    return outline
+
+
+def _dtype_of(owner: Any) -> str:
+    if type(owner) is Storage:
+        return owner._dtype.name
+    return memory.dtype_name(memory.dtype_of(owner)) if is_array(owner) else "uint8"
+
+
+def _tensor(tensor: Any, identify: Identify) -> Outline:
+    outline = _strided(tensor, "tensor", tensor._dtype.name, tensor._dtype.itemsize, identify)
+    facts, storage, base = outline.facts, tensor._storage, tensor._base
+    facts["contiguous"] = tensor._layout.is_contiguous()
+    facts["requires_grad"] = tensor._requires_grad or (base is not None and base._requires_grad)
+    facts["version"] = version_of(tensor)
+    if storage.borrowed is None:
+        outline.link("storage", storage)
+    elif base is None:
+        outline.link("memory of", storage.borrowed)
+    if base is not None:
+        outline.link("_base", base)
+    for name, held in (("grad_fn", tensor._grad_fn), ("grad", tensor._grad)):
+        facts[name] = None if held is None else str(identify(held))
+        if held is not None:
+            outline.link(name, held)
+    _link_own_attributes(outline, tensor, ())
+    _link_hooks(outline, tensor._hooks)
+    return outline
+
+
+def _link_own_attributes(outline: Outline, value: Any, internal: tuple[Any, ...]) -> None:
+    for held in gc.get_referents(value):
+        if type(held) is dict and not any(held is each for each in internal):
+            outline.parts.append(held)
+            outline.link_items(held, lambda name: name.startswith("_"))
+
+
+def _link_hooks(outline: Outline, hooks: Any) -> None:
+    if hooks is not None:
+        outline.parts.append(hooks.on_grad)
+        for table in (*hooks.on_grad.values(), hooks.before, hooks.after):
+            outline.parts.append(table)
+            for hook in table.values():
+                outline.link("hook", hook)
+
+
+def _array(array: Any, identify: Identify) -> Outline:
+    dtype = memory.dtype_of(array)
+    outline = _strided(array, "array", memory.dtype_name(dtype), dtype.itemsize, identify)
+    outline.facts["contiguous"] = memory.flags_of(array).c_contiguous
+    parent = memory.parent_of(array)
+    if is_array(parent) or is_tensor(parent):
+        outline.link("base", parent)
+    else:
+        outline.link("storage", memory.memory_of(array))
+    _link_own_attributes(outline, array, ())
+    return outline
+
+
+def _storage(owner: Any) -> Outline:
+    outline = Outline(owner, "storage")
+    facts = outline.facts
+    facts.update(type="storage", bytes=memory.size_of(owner), dtype=_dtype_of(owner))
+    facts["itemsize"] = memory.itemsize_of(owner)
+    if (values := first_values(owner)) is not None:
+        facts["cells"] = cell_texts(values)
+    if type(owner) is Storage:
+        if owner.line:
+            facts["line"] = owner.line
+        if owner.device is not CPU:
+            facts["device"] = str(owner.device)
+    return outline
+
+
+def _loan(storage: Storage) -> Outline:
+    """What `untyped_storage()` gives for borrowed memory. The memory itself is drawn as the array's."""
+    outline = Outline(storage, "other")
+    outline.link("memory of", storage.borrowed)
+    return outline
+
+
+def _node(node: Any, identify: Identify, last_facts: bytes) -> Outline:
+    outline = Outline(node, "node")
+    facts = outline.facts
+    facts["sequence"] = node._serial
+    if node.line:
+        facts["line"] = node.line
+    facts["scope"] = node.scope.split("\n") if node.scope else []
+    facts["next"] = [None if target is None else str(identify(target)) for target, _ in node._edges]
+    for target, _ in node._edges:
+        if target is not None:
+            outline.link("next", target)
+    if type(node) is AccumulateGrad:
+        facts["variable"] = str(identify(node.variable))
+        outline.link("variable", node.variable)
+    _link_hooks(outline, node._hooks)
+    outline.parts.append(node._saved)
+    outline.saved_from = len(outline.targets)
+    # What a custom Function puts on its ctx is held for backward too.
+    _link_own_attributes(outline, node, (node._saved,))
+    earlier = orjson.loads(last_facts).get("saved", ()) if last_facts else ()
+    facts["saved"] = []
+    released = False
+    for name, saved in node._saved_tensors():
+        outline.parts.append(saved)
+        released = released or saved.released
+        if saved.tensor is not None:
+            facts["saved"].append(_saved(outline, name, saved, identify))
+        elif saved.packed is not None and (is_tensor(saved.packed) or is_array(saved.packed)):
+            outline.link(f"packed {name}", saved.packed)
+    if released:
+        facts["saved"] = [{**entry, "storage": None, "tensor": None, "released": True} for entry in earlier]
+    return outline
+
+
+def _saved(outline: Outline, name: str, saved: SavedTensor, identify: Identify) -> dict[str, Any]:
+    tensor: Any = saved.tensor
+    # An output is saved as an alias that only the node can see; it is the memory that matters.
+    is_alias = saved.output_nr is not None
+    kept = tensor._storage if tensor._storage.borrowed is None else tensor._storage.borrowed
+    outline.link(f"saved {name}", kept if is_alias else tensor)
+    if is_alias:
+        outline.parts.append(tensor)
+    return {
+        "name": name,
+        "shape": tuple(tensor._layout.shape),
+        "bytes": min(tensor._layout.numel * tensor._dtype.itemsize, tensor._storage.nbytes()),
+        "storage": str(identify(memory.memory_of(tensor))),
+        "tensor": None if is_alias else str(identify(tensor)),
+        "released": False,
+    }
+
+
+def _module(module: Any) -> Outline:
+    """Parameters, buffers and children stand as attributes, which is how they are written."""
+    whole = Outline(module, "module")
+    link_attributes(whole, module, rest=False)
+    outline = Outline(module, "module")
+    outline.parts, outline.hidden = whole.parts, whole.hidden
+    if is_program_class(type(module)):
+        outline.facts["base_class"] = type_name(type_mro(type(module))[1])
+    for label, target in zip(whole.labels, whole.targets, strict=True):
+        if label.startswith("_") and issubclass(type(target), dict) and (label in _MODULE_TABLES or "hook" in label):
+            outline.parts.append(target)
+            for key, held in dict.items(target):
+                if held is not None:
+                    outline.link(key if label in _MODULE_TABLES else "hook", held)
+        elif type(target) is tuple and all(atom_text(item) for item in target):
+            continue
+        elif not label.startswith("_") or (is_program_class(type(module)) and type(target) is not set):
+            outline.link(label, target)
+    return outline

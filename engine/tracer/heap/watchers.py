@@ -1,0 +1,45 @@
+"""Weak references that the program cannot see, which give the true order in which objects die."""
+
+import weakref
+from typing import Any
+
+from engine.tracer.heap.cpython import unlist
+
+_all_references = weakref.getweakrefs
+
+
+class Watchers:
+    def __init__(self) -> None:
+        self.serials: dict[int, int] = {}
+        """By the address of the watcher."""
+        self._fired: list[weakref.ref[Any]] = []
+        # A built-in method, so that no Python code runs in the middle of a deallocation.
+        self._callback = self._fired.append
+
+    def watch(self, value: Any, serial: int) -> "weakref.ref[Any] | None":
+        try:
+            watcher = weakref.ref(value, self._callback)
+        except TypeError:
+            return None
+        unlist(watcher)
+        self.serials[id(watcher)] = serial
+        return watcher
+
+    def forget(self, watcher: "weakref.ref[Any] | None") -> None:
+        self.serials.pop(id(watcher), None)
+
+    def take_fired(self) -> list[int]:
+        fired = [self.serials[id(watcher)] for watcher in self._fired if id(watcher) in self.serials]
+        self._fired.clear()
+        return fired
+
+    def hide_from_program(self) -> None:
+        serials = self.serials
+
+        def getweakrefs(target: Any, /) -> list[Any]:
+            return [reference for reference in _all_references(target) if id(reference) not in serials]
+
+        def getweakrefcount(target: Any, /) -> int:
+            return len(getweakrefs(target))
+
+        weakref.getweakrefs, weakref.getweakrefcount = getweakrefs, getweakrefcount

@@ -1,0 +1,167 @@
+"""What the instrumented program, and the collector, call."""
+
+import builtins
+import gc
+import sys
+from collections.abc import Callable
+from typing import Any, NoReturn
+
+import numpy as np
+
+from engine.message import Message, message
+from engine.tracer import instrument
+from engine.tracer.arrays import ArrayOperations
+from engine.tracer.collection import Collection, is_automatic
+from engine.tracer.instrument import Site
+from engine.tracer.stack import Scopes, current_line, program_frames, too_deep_for_a_step
+from engine.tracer.steps import Steps
+from engine.tracer.stillness import Stillness
+
+_COLLECTION = -1
+"""The place of collections, to the budget."""
+
+
+class Hooks:
+    def __init__(self, steps: Steps, scopes: Scopes, on_fault: Callable[[BaseException], NoReturn]) -> None:
+        self.steps, self.scopes, self.sites = steps, scopes, steps.sites
+        self.stillness = Stillness(steps.heap)
+        self.arrays = ArrayOperations(steps)
+        self.after_step: Callable[[], None] | None = None
+        """Work that had to wait until the step being written was whole."""
+        self._on_fault = on_fault
+        self._collecting = False
+        self._requested = False
+        self._cause = ""
+        self._told = False
+        """The statement under way has had its step: for the value that it drops, or the collection that it asks for."""
+        self._collection: Collection | None = None
+
+    def install(self) -> None:
+        vars(builtins).update(
+            {
+                instrument.STATEMENT: self.statement,
+                instrument.VALUE: self.value,
+                instrument.OPERATOR: self.operator,
+                instrument.OPERAND: self.arrays.operand,
+                instrument.TARGET: self.arrays.target,
+                instrument.RETURNED: self.arrays.returned,
+                instrument.ECHO: _echo,
+            }
+        )
+        gc.callbacks.append(self.collector)
+
+    def statement(self, index: int) -> None:
+        steps, site = self.steps, self.sites[index]
+        steps.statements += 1
+        if site.kind == "for" or site.kind == "while":
+            self.scopes.iterate(index)
+        if self.arrays.busy:
+            self.arrays.finish_statement(site)
+        optional, self._told = site.kind == "settle" or self._told, False
+        if self.admits(index, optional):
+            self.step(steps.take, site, [], optional)
+
+    def value(self, index: int, value: Any) -> Any:
+        """A value that is returned, or that an expression statement is about to drop."""
+        steps, site = self.steps, self.sites[index]
+        if site.kind == "return":
+            steps.statements += 1
+            self.arrays.returned(index, value)
+        elif steps.activity.effect and steps.activity.effect != "write":
+            self._told = True
+        else:
+            return value
+        if self.admits(index):
+            self.step(steps.take, site, [value], False)
+        return value
+
+    def operator(self, index: int, value: Any) -> Any:
+        activity = self.steps.activity
+        if self.arrays.busy or issubclass(type(value), np.ndarray):
+            self.arrays.finish_operator(index, value)
+        if activity.effect and activity.site < 0:
+            activity.site = index
+            if not self.sites[index].last and self.admits(index):
+                self.step(self.steps.take, self.sites[index], [value], False)
+        return value
+
+    def admits(self, place: int, optional: bool = False) -> bool:
+        if self._collecting or self.stillness.active:
+            return False
+        if self.steps.budget.admits(place) and not too_deep_for_a_step():
+            return True
+        self.steps.skip(optional)
+        return False
+
+    def step(self, take: Callable[..., None], site: Site, temporaries: list[Any], *more: Any) -> None:
+        """Call `take(site, frames, temporaries, *more)` while the program and the collector stand still."""
+        self.stillness.begin()
+        try:
+            take(site, program_frames(), temporaries, *more)
+        except Exception as fault:
+            self._on_fault(fault)
+        self.stillness.end()
+        if self.after_step:
+            self.after_step()
+        if not self._collecting:
+            self.collect_if_asked()
+
+    def collect_if_asked(self) -> None:
+        asked = self.steps.job.collect_at
+        if asked is not None and self.steps.count > asked and not self._requested:
+            self._requested = True
+            self._cause = "requested"
+            gc.collect()
+
+    def collector(self, phase: str, info: dict[str, int]) -> None:
+        if phase == "start":
+            cause = self._cause or ("automatic" if is_automatic() else "program")
+            self._cause = ""
+            # An automatic collection that has no known garbage to find is no story.
+            worth_a_step = cause != "automatic" or bool(self.steps.heap.unreachable)
+            shown = worth_a_step and (cause == "requested" or self.admits(_COLLECTION))
+            self._collecting = True
+            self.step(self._before_collection, _site_here(), [], info["generation"], cause if shown else "")
+        else:
+            self.stillness.free_lists_are_empty = info["generation"] == 2
+            self.step(self._after_collection, _site_here(), [])
+            self._collecting = False
+            self.collect_if_asked()
+
+    def _before_collection(self, site: Site, frames: list[Any], _: list[Any], generation: int, cause: str) -> None:
+        if cause:
+            if cause != "requested":
+                self.steps.take(site, frames, [], optional=True)
+            self._collection = Collection(self.steps.heap, generation, cause)
+        self.steps.heap.census.note_births()
+
+    def _after_collection(self, site: Site, frames: list[Any], _: list[Any]) -> None:
+        steps, collection, self._collection = self.steps, self._collection, None
+        steps.heap.collected = True
+        if collection is None:
+            steps.heap.census.note_births()
+            return
+        changes = steps.observe(site.line, frames, [])
+        changes.fields["collection"] = collection.fields(steps.heap, changes)
+        caption = _collection_caption(collection.generation, len(changes.freed), changes.freed_bytes)
+        self._told = collection.cause == "program"
+        steps.send(site.line, "collection", caption, "references", changes)
+
+
+def _collection_caption(generation: int, count: int, size: int) -> Message:
+    if not count:
+        return message("captions.collected_nothing", generation=generation)
+    if size:
+        return message("captions.collected_bytes", generation=generation, size=size)
+    return message("captions.collected", generation=generation, count=count)
+
+
+def _site_here() -> Site:
+    return Site("settle", current_line())
+
+
+def _echo(_: int, value: Any) -> Any:
+    """As a prompt shows a bare expression."""
+    if value is not None:
+        sys.stdout.write(repr(value) + "\n")
+    return value

@@ -1,0 +1,244 @@
+"""Rewrites a program's syntax tree so that it calls the tracer after each statement and operator.
+
+Every hook returns its argument and is called where the value already lies on the stack, so no count or lifetime
+changes. The hooks' names are not identifiers, so the program cannot shadow or list them.
+"""
+
+import ast
+from dataclasses import dataclass
+from types import CodeType
+from typing import Any, TypeVar
+
+from engine.tracer.source import FILENAME, Source
+
+STATEMENT = "<statement>"
+VALUE = "<value>"
+OPERATOR = "<operator>"
+OPERAND = "<operand>"
+TARGET = "<target>"
+RETURNED = "<returned>"
+ECHO = "<echo>"
+
+_NOWHERE = ast.Pass()
+_BRANCHES = ("body", "orelse")
+_DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
+_VIEW_ATTRIBUTES = frozenset({"T", "mT", "H", "mH", "data", "real", "imag"})
+_OPERATOR_NAMES = {"Mult": "mul", "MatMult": "matmul", "USub": "neg", "UAdd": "pos"}
+_SIMPLE_KINDS = {
+    ast.Import: "import",
+    ast.ImportFrom: "import",
+    ast.Assert: "run",
+    ast.Pass: "run",
+}
+
+Node = TypeVar("Node", bound=ast.AST)
+
+
+@dataclass(frozen=True, slots=True)
+class Site:
+    """A place in the program that can be a step."""
+
+    kind: str
+    line: int
+    node: ast.AST = _NOWHERE
+    target: ast.expr | None = None
+    """What a statement binds."""
+    name: str = ""
+    """An operator's name, as far as the syntax tells."""
+    subject: ast.expr | None = None
+    """An operator's first operand."""
+    last: bool = False
+    """An operator whose step is that of its statement."""
+
+
+@dataclass(frozen=True, slots=True)
+class Loop:
+    site: int
+    label: str
+    function_line: int
+    first_line: int
+    last_line: int
+
+
+@dataclass(frozen=True, slots=True)
+class Program:
+    code: CodeType
+    sites: list[Site]
+    loops: list[Loop]
+
+
+def instrument(source: Source) -> Program:
+    rewriter = _Rewriter(source)
+    body = rewriter.block(source.tidied.tree.body)
+    code = compile(ast.Module(body, []), FILENAME, "exec", dont_inherit=True)
+    return Program(code, rewriter.sites, rewriter.loops)
+
+
+def _at(new: Node, old: ast.AST) -> Node:
+    return ast.copy_location(new, old)
+
+
+def _is_docstring(node: ast.stmt) -> bool:
+    return isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant) and isinstance(node.value.value, str)
+
+
+def _operator_of(node: ast.expr) -> tuple[str, ast.expr | None] | None:
+    """The name and first operand of an expression that may be a tensor operator."""
+    match node:
+        case ast.Call(func=ast.Attribute(value=ast.Name(id="torch" | "np" | "numpy" | "F"), attr=name), args=args):
+            return name, args[0] if args else None
+        case ast.Call(func=ast.Attribute(value=subject, attr=name)):
+            return name, subject
+        case ast.Call(func=function, args=args):
+            return getattr(function, "id", ""), args[0] if args else None
+        case ast.Subscript(value=subject, ctx=ast.Load()):
+            return "getitem", subject
+        case ast.Attribute(value=subject, attr=name, ctx=ast.Load()) if name in _VIEW_ATTRIBUTES:
+            return name, subject
+        case ast.BinOp(left=subject, op=op) | ast.UnaryOp(operand=subject, op=op) | ast.Compare(subject, [op]):
+            # Arithmetic on literals is left for the compiler to fold.
+            if all(isinstance(part, ast.Constant) for part in ast.iter_child_nodes(node) if isinstance(part, ast.expr)):
+                return None
+            name = type(op).__name__
+            return _OPERATOR_NAMES.get(name, name.lower()), subject
+    return None
+
+
+class _Rewriter:
+    """Builds a new tree, and leaves the user's as it was for captions and fixes."""
+
+    def __init__(self, source: Source) -> None:
+        self.source = source
+        self.sites: list[Site] = []
+        self.loops: list[Loop] = []
+        self._function_line = 0
+
+    def _site(self, site: Site) -> int:
+        self.sites.append(site)
+        return len(self.sites) - 1
+
+    def _call(self, hook: str, site: int, where: ast.AST, *values: ast.expr) -> ast.expr:
+        arguments = [_at(ast.Constant(site), where), *values]
+        return _at(ast.Call(_at(ast.Name(hook, ast.Load()), where), arguments, []), where)
+
+    def _step(self, kind: str, node: Any, target: ast.expr | None = None) -> ast.stmt:
+        where = getattr(node, "pattern", node)
+        return _at(ast.Expr(self._call(STATEMENT, self._site(Site(kind, where.lineno, node, target)), where)), where)
+
+    def _copy(self, node: Node, **replaced: Any) -> Node:
+        for name, value in ast.iter_fields(node):
+            if name not in replaced:
+                replaced[name] = value if name in ("annotation", "returns", "pattern") else self._any(value)
+        return _at(type(node)(**replaced), node) if replaced else node
+
+    def _any(self, value: Any) -> Any:
+        if isinstance(value, list):
+            return self.block(value) if value and isinstance(value[0], ast.stmt) else [self._any(v) for v in value]
+        if isinstance(value, ast.expr):
+            return self._expression(value)
+        return self._copy(value) if isinstance(value, ast.AST) else value
+
+    def block(self, statements: list[ast.stmt]) -> list[ast.stmt]:
+        return [new for statement in statements for new in self._statement(statement)]
+
+    def _statement(self, node: Any) -> list[ast.stmt]:
+        match node:
+            case ast.ImportFrom(module="__future__") | ast.AnnAssign(value=None):
+                return [node]
+            case ast.Expr() if _is_docstring(node):
+                return [node]
+            case ast.Expr(value=value):
+                new = self._expression(value, last=True)
+                site = self._site(Site("run", node.lineno, node))
+                if node.lineno in self.source.tidied.echo_lines:
+                    new = self._call(ECHO, site, node, new)
+                if self.source.uses_tensors:
+                    new = self._call(VALUE, site, node, new)
+                return [_at(ast.Expr(new), node), self._step("run", node)]
+            case ast.Return(value=ast.expr() as value):
+                site = self._site(Site("return", node.lineno, node))
+                return [self._copy(node, value=self._call(VALUE, site, node, self._expression(value, last=True)))]
+            case ast.Assign(targets=[*_, target]) | ast.AnnAssign(target=target):
+                value = self._expression(node.value, last=True)
+                return [self._copy(node, value=value), self._step("assign", node, target)]
+            case ast.AugAssign(target=target):
+                return [self._copy(node), self._step("update", node, target)]
+            case ast.Delete(targets=[target, *_]):
+                return [self._copy(node), self._step("delete", node, target)]
+            case ast.FunctionDef() | ast.AsyncFunctionDef() | ast.ClassDef():
+                return [self._definition(node), self._step("define", node)]
+            case ast.For() | ast.AsyncFor() | ast.While():
+                return [self._loop(node), self._step("settle", node)]
+            case ast.With() | ast.AsyncWith():
+                body = [self._step("settle", node), *self.block(node.body)]
+                return [self._copy(node, body=body), self._step("settle", node)]
+            case ast.If():
+                branches = {name: [self._step("settle", node), *self.block(getattr(node, name))] for name in _BRANCHES}
+                return [self._copy(node, **branches)]
+            case ast.Try() | ast.TryStar():
+                handlers = [self._copy(h, body=[self._step("except", h), *self.block(h.body)]) for h in node.handlers]
+                after = node.handlers[-1] if node.handlers else node
+                return [self._copy(node, handlers=handlers), self._step("settle", after)]
+        kind = _SIMPLE_KINDS.get(type(node))
+        return [self._copy(node), self._step(kind, node)] if kind else [self._copy(node)]
+
+    def _definition(self, node: Any) -> ast.stmt:
+        # A finaliser belongs to the step that set it off, so that a cascade is one step.
+        if node.name == "__del__":
+            return node
+        outer = self._function_line
+        self._function_line = min(part.lineno for part in (node, *node.decorator_list))
+        if isinstance(node, ast.ClassDef):
+            body = [self._definition(s) if isinstance(s, _DEFINITIONS) else self._copy(s) for s in node.body]
+        else:
+            body = self.block(node.body)
+        self._function_line = outer
+        return self._copy(node, body=body)
+
+    def _loop(self, node: Any) -> ast.stmt:
+        target = getattr(node, "target", None)
+        step = self._step("for" if target else "while", node, target)
+        label = f"for {self.source.excerpt(target)}" if target else "while"
+        first_line = node.body[0].lineno
+        self.loops.append(Loop(len(self.sites) - 1, label, self._function_line, first_line, node.body[-1].end_lineno))
+        return self._copy(node, body=[step, *self.block(node.body)])
+
+    def _expression(self, node: ast.expr, last: bool = False) -> ast.expr:
+        if isinstance(node, ast.Name | ast.Constant) or not self.source.uses_tensors:
+            return node
+        if isinstance(node, ast.Lambda):
+            return self._copy(node, body=self._call(RETURNED, 0, node.body, self._expression(node.body)))
+        if isinstance(node, ast.Subscript) and isinstance(node.ctx, ast.Store) and self.source.uses_arrays:
+            site = self._site(Site("operator", node.lineno, node, name="setitem", subject=node.value, last=True))
+            value = self._call(OPERAND, site, node.value, self._expression(node.value))
+            # The compiler turns a Slice into a slice object wherever it stands, even as an argument.
+            return self._copy(node, value=value, slice=self._call(TARGET, site, node, self._expression(node.slice)))
+        operator = _operator_of(node)
+        if operator is None:
+            return self._copy(node)
+        line = (node.func.end_lineno if isinstance(node, ast.Call) else None) or node.lineno
+        site = self._site(Site("operator", line, node, name=operator[0], subject=operator[1], last=last))
+        return self._call(OPERATOR, site, node, self._with_operands(node, site))
+
+    def _with_operands(self, node: ast.expr, site: int) -> ast.expr:
+        """NumPy reports nothing, so its operands are shown to the tracer on their way in."""
+
+        def shown(operand: ast.expr) -> ast.expr:
+            if isinstance(operand, ast.List | ast.Tuple):
+                return self._copy(operand, elts=[shown(item) for item in operand.elts])
+            new = self._expression(operand)
+            if not self.source.uses_arrays or isinstance(operand, ast.Constant | ast.Starred):
+                return new
+            return self._call(OPERAND, site, operand, new)
+
+        match node:
+            case ast.Call(func=ast.Attribute() as method):
+                function = self._copy(method, value=shown(method.value))
+                return self._copy(node, func=function, args=[shown(argument) for argument in node.args])
+            case ast.Call():
+                return self._copy(node, args=[shown(argument) for argument in node.args])
+            case ast.Subscript() | ast.Attribute():
+                return self._copy(node, value=shown(node.value))
+            case ast.BinOp():
+                return self._copy(node, left=shown(node.left), right=shown(node.right))
+        return self._copy(node)

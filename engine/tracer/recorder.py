@@ -1,0 +1,219 @@
+"""Listens to the engine: logs each event, and gathers what the next step will show."""
+
+from collections.abc import Callable, Mapping, Sequence
+from math import prod
+from types import FrameType
+from typing import Any, Literal
+
+from engine.autograd.node import AccumulateGrad
+from engine.message import message
+from engine.observer import Observer
+from engine.tracer import events, origins
+from engine.tracer.heap.cells import MAX_CELLS, cells_of, preview
+from engine.tracer.heap.memory import facts_of, is_array, is_tensor
+from engine.tracer.hooks import Hooks
+from engine.tracer.instrument import Site
+from engine.tracer.stack import current_line
+
+_BACKWARD, _LAYER = -2, -3
+"""The places of these steps, to the budget."""
+_MAX_OPERANDS = 64
+_STORAGE, _STORAGE_BYTES = (events.TensorFacts._fields.index(name) for name in ("storage", "storage_bytes"))
+
+
+class Recorder(Observer):
+    def __init__(self, hooks: Hooks) -> None:
+        self.hooks, self.steps = hooks, hooks.steps
+        self.registry = hooks.steps.heap.registry
+        # Of the operator under way:
+        self._fresh: set[int] = set()
+        self._copies: set[int] = set()
+        self._written = 0
+        self._saved: set[int] = set()
+        self._scope = ""
+        self._scope_as_of = (-1, -1)
+        self._passes: list[list[int]] = []
+        """How many nodes each backward pass under way has run, and will."""
+
+    def operated(self, name: str, args: Sequence[Any], kwargs: Mapping[str, Any], result: Any) -> None:
+        steps = self.steps
+        at, inputs, outputs = steps.here(), _operands((*args, *kwargs.values())), _operands((result,))
+        shared = {facts[_STORAGE] for facts in inputs}
+        made = {each[_STORAGE]: each[_STORAGE_BYTES] for each in outputs if each[_STORAGE] not in shared}
+        size = sum(amount for storage, amount in made.items() if storage in self._fresh)
+        if made:
+            effect = "copy" if self._copies.issuperset(made) else "new"
+        elif self._written:
+            effect, size, outputs = "write", self._written, outputs or inputs[:1]
+        elif not outputs:
+            effect = "none"
+        else:
+            is_same = any(outputs[0][0] == facts[0] for facts in inputs)
+            effect = "same" if is_same else "view"
+        steps.log.add(events.Operation, at, name, effect, inputs, outputs, _plain(args), _plain_keywords(kwargs))
+        if effect != "none":
+            steps.totals.add_effect(at[0], effect, size, len(outputs))
+            steps.activity.site = -1
+            steps.activity.add(name, effect, inputs, outputs, size)
+            # An in-place operator can leave the same addresses behind with another meaning.
+            self.registry.dirty.update(facts[0] for facts in outputs if effect in ("same", "write"))
+        self._end_operator()
+
+    def failed(self, name: str, args: Sequence[Any], kwargs: Mapping[str, Any]) -> None:
+        inputs = _operands((*args, *kwargs.values()))
+        details = (name, "failed", inputs, [], _plain(args), _plain_keywords(kwargs))
+        self.steps.log.add(events.Operation, self.steps.here(), *details)
+        self.steps.failed_operands = [facts[0] for facts in inputs]
+        self._end_operator()
+
+    def _end_operator(self) -> None:
+        self._fresh.clear()
+        self._copies.clear()
+        self._written = 0
+
+    def allocated(self, storage: Any) -> None:
+        steps = self.steps
+        storage.line = current_line()
+        if storage.borrowed is None:
+            self._fresh.add(storage._serial)
+            steps.tensor_bytes += storage.nbytes()
+            steps.peak = max(steps.peak, steps.tensor_bytes + steps.array_bytes)
+
+    def freed(self, storage: Any) -> None:
+        steps = self.steps
+        if storage.borrowed is None:
+            steps.tensor_bytes -= storage.nbytes()
+            self.registry.origins.pop(storage._serial, None)
+            self._saved.discard(storage._serial)
+            # What an operator made and dropped by itself is no part of the line's story.
+            if storage._serial not in self._fresh:
+                at = steps.here()
+                steps.totals.add(at[0], "freed", storage.nbytes())
+                steps.log.add(events.Freed, at, storage._serial)
+
+    def copied(self, target: Any, sources: Sequence[Any], arrange: Callable[..., Any]) -> None:
+        self._copies.add(target._storage._serial)
+        if self.steps.draws():
+            origins.trace_copy(self.registry, target, sources, arrange)
+
+    def wrote(self, target: Any) -> None:
+        if target._storage._serial in self._fresh:
+            return
+        steps = self.steps
+        self._written += prod(target._layout.shape) * target._dtype.itemsize
+        steps.log.add(events.Write, steps.here(), facts_of(target))
+        storage = origins.storage_key(self.registry, target)
+        self.registry.written.add(storage)
+        self.registry.origins.pop(storage, None)
+        if steps.draws() and (cells := cells_of(target)) is not None:
+            steps.activity.writes.setdefault(storage, set()).update(cells[cells < MAX_CELLS].tolist())
+
+    def read(self, tensor: Any) -> None:
+        self.steps.log.add(events.Read, self.steps.here(), facts_of(tensor)[_STORAGE])
+
+    def recorded(self, node: Any) -> None:
+        steps, at = self.steps, self.steps.here()
+        if self._scope_as_of != (as_of := (steps.statements, self.hooks.scopes.changes)):
+            self._scope, self._scope_as_of = self.hooks.scopes.current(), as_of
+        node.line, node.scope = at[0], self._scope
+        targets = tuple([0 if target is None else target._serial for target, _ in node._edges])
+        leaf = node.variable._serial if type(node) is AccumulateGrad else 0
+        steps.log.add(events.Recorded, at, node._serial, type(node).__name__, targets, leaf)
+        if not leaf:
+            steps.activity.node = type(node).__name__
+
+    def saved(self, node: Any, name: str, tensor: Any) -> None:
+        steps, at, facts = self.steps, self.steps.here(), facts_of(tensor)
+        steps.log.add(events.Saved, at, node._serial, name, facts)
+        steps.activity.saved_bytes += min(prod(tensor._layout.shape) * tensor._dtype.itemsize, facts[_STORAGE_BYTES])
+        if facts[_STORAGE] not in self._saved:
+            self._saved.add(facts[_STORAGE])
+            steps.totals.add(at[0], "saved", facts[_STORAGE_BYTES])
+
+    def backward_started(self, roots: Sequence[Any], nodes: Sequence[Any]) -> None:
+        self.steps.log.add(events.BackwardPass, self.steps.here(), tuple(sorted(node._serial for node in nodes)))
+        self._passes.append([0, len(nodes)])
+
+    def node_ran(self, node: Any, incoming: Sequence[Any], outgoing: Sequence[Any]) -> None:
+        self._passes[-1][0] += 1
+        self.registry.dirty.add(node._serial)
+        if self.hooks.admits(_BACKWARD):
+            self.hooks.step(self._node_step, Site("backward", current_line()), [node], node, incoming, outgoing)
+        self._end_operator()
+
+    def _node_step(
+        self, site: Site, frames: list[FrameType], temporaries: list[Any], node: Any, incoming: Any, outgoing: Any
+    ) -> None:
+        steps, (position, total) = self.steps, self._passes[-1]
+        changes = steps.observe(site.line, frames, temporaries, inside_engine=True)
+        changes.fields["backward"] = {
+            "node": str(node._serial),
+            "position": position,
+            "total": total,
+            "incoming": [_gradient(each) for each in incoming],
+            "outgoing": [_gradient(each) for each in outgoing],
+        }
+        name = type(node).__name__
+        saves = [saved for _, saved in node._saved_tensors()]
+        if type(node) is AccumulateGrad:
+            leaf = steps.heap.path_to(node.variable._serial)
+            key = "captions.accumulated" if self._written else "captions.stored"
+            caption = message(
+                key, leaf=message("captions.code", text=f"{leaf}.grad") if leaf else message("captions.a_leaf")
+            )
+        elif not saves:
+            caption = message("captions.node_passes", node=name)
+        elif not saves[0].released:
+            caption = message("captions.node_retains", node=name)
+        else:
+            caption = message("captions.node_releases", node=name)
+        steps.activity.effect = ""
+        steps.send(site.line, "backward", caption, "autograd", changes)
+
+    def backward_ended(self) -> None:
+        self.steps.activity.nodes_run = self._passes.pop()[0]
+
+    def saved_unusable(self, node: Any, name: str, why: Literal["released", "changed"]) -> None:
+        self.steps.log.add(events.Unusable, self.steps.here(), node._serial, name, why)
+
+    def grad_missing(self, tensor: Any) -> None:
+        self.steps.log.add(events.MissingGrad, self.steps.here(), facts_of(tensor))
+
+    def module_entered(self, module: Any) -> None:
+        self.hooks.scopes.enter(module)
+
+    def module_left(self, module: Any, result: Any) -> None:
+        """A layer inside a Sequential has no line of the program's to end its step."""
+        scopes, activity = self.hooks.scopes, self.steps.activity
+        nested = scopes.called_by_module()
+        scopes.leave()
+        if nested and activity.effect and activity.site < 0 and result is not None and self.hooks.admits(_LAYER):
+            self.hooks.step(self.steps.take, Site("operator", current_line()), [result], False, True)
+
+
+def _operands(values: Sequence[Any], depth: int = 2) -> list[tuple[Any, ...]]:
+    found = []
+    for value in values:
+        if is_tensor(value) or is_array(value):
+            found.append(facts_of(value))
+        elif depth and issubclass(type(value), list | tuple):
+            base: Any = list if issubclass(type(value), list) else tuple
+            found += _operands(base.__getitem__(value, slice(_MAX_OPERANDS)), depth - 1)
+    return found
+
+
+def _plain(value: Any, depth: int = 3) -> Any:
+    if type(value) in (int, float, bool, str):
+        return value
+    if depth and issubclass(type(value), list | tuple):
+        base: Any = list if issubclass(type(value), list) else tuple
+        return tuple([_plain(item, depth - 1) for item in base.__getitem__(value, slice(16))])
+    return None
+
+
+def _plain_keywords(kwargs: Mapping[str, Any]) -> dict[str, Any]:
+    return {str(name): _plain(value) for name, value in kwargs.items()}
+
+
+def _gradient(tensor: Any) -> dict[str, Any] | None:
+    return None if tensor is None else {"shape": tuple(tensor._layout.shape), "text": preview(tensor)}

@@ -1,0 +1,234 @@
+"""One run, from pasted text to the last line of its trace."""
+
+import gc
+import mmap
+import os
+import random
+import sys
+import traceback
+from collections.abc import Callable
+from contextlib import suppress
+from types import FrameType, ModuleType
+from typing import Any, NoReturn
+
+import numpy as np
+import orjson
+
+from engine import observer
+from engine.explain import explain
+from engine.job import Job
+from engine.message import Message, message
+from engine.observer import HaltKind
+from engine.tracer import lifetimes
+from engine.tracer.errors import halted, raised, refused_text
+from engine.tracer.events import Raised
+from engine.tracer.heap.changes import Changes
+from engine.tracer.hooks import Hooks
+from engine.tracer.instrument import Program, Site, instrument
+from engine.tracer.recorder import Recorder
+from engine.tracer.source import FILENAME, Source, nesting
+from engine.tracer.stack import Scopes, current_line, program_frames
+from engine.tracer.steps import Steps
+from engine.tracer.streams import TextStream, divert_diagnostics, printable
+
+_MAX_NOTES = 12
+_RESERVE = 32 * 2**20
+"""Address space set aside so that a program that uses up its memory can still be told so."""
+_TRACER_FRAMES = 2
+
+
+def trace(job: Job, send: Callable[[str], None], finish: Callable[[], NoReturn]) -> NoReturn:
+    """Run `job.code` in this process, which must be a sandbox worker, and send its trace. See `engine.job`."""
+    gc.disable()
+    limit = sys.getrecursionlimit()
+    sys.setrecursionlimit(limit + 20 * job.max_nesting)
+    try:
+        source = Source(job.code)
+        if nesting(source.tidied.tree) > job.max_nesting:
+            raise RecursionError
+        program = instrument(source)
+    except (SyntaxError, ValueError, RecursionError, MemoryError) as failure:
+        send(orjson.dumps({"end": {"error": refused_text(failure, job)}}).decode())
+        finish()
+    sys.setrecursionlimit(limit)
+    Run(job, source, program, send, finish).start()
+
+
+def _module_showing(names: dict[str, Any]) -> ModuleType:
+    """The program runs in a namespace of its own, as under `exec`. This lets `pickle` find its classes there."""
+
+    def lookup(name: str) -> Any:
+        if name not in names:
+            raise AttributeError(f"module '__main__' has no attribute '{name}'")
+        return names[name]
+
+    module = ModuleType("__main__")
+    vars(module)["__getattr__"] = lookup
+    return module
+
+
+class Run(Recorder):
+    """The observer of a run: what a recorder hears, and the ways a run can end."""
+
+    def __init__(
+        self, job: Job, source: Source, program: Program, send: Callable[[str], None], finish: Callable[[], NoReturn]
+    ) -> None:
+        super().__init__(Hooks(Steps(job, source, program, send), Scopes(program), self._fault))
+        self.job, self.source, self.program, self._send, self._finish = job, source, program, send, finish
+        self._notes: dict[bytes, None] = dict.fromkeys(map(orjson.dumps, source.tidied.notes))
+        self._output: list[str] = []
+        self._printed = 0
+        self._ending = False
+        self._last: tuple[int, Message, Changes] | None = None
+        """The step of the error, which waits for the diagnosis to choose its tab."""
+        self._reserve = mmap.mmap(-1, _RESERVE)
+        self.steps.flush_output = self._flush
+
+    def start(self) -> NoReturn:
+        self._take_over()
+        names: dict[str, Any] = {"__name__": "__main__", "__doc__": None}
+        self.registry.program_globals = id(names)
+        sys.modules["__main__"] = _module_showing(names)
+        error = None
+        try:
+            exec("\n".join(self.source.tidied.imports), names)
+            self.steps.heap.census.resume()
+            gc.enable()
+            exec(self.program.code, names)
+        except SystemExit:
+            pass
+        except BaseException as failure:
+            error = failure
+        self._stop()
+        if error is None:
+            self._end(None, self._last_step)
+        self._end_with_exception(error)
+
+    def _take_over(self) -> None:
+        observer.current = self
+        self.hooks.install()
+        self.registry.watchers.hide_from_program()
+        sys.stdout = TextStream(self._print)  # type: ignore[assignment]
+        divert_diagnostics(self.note)
+        random.seed(0)
+        np.random.seed(0)
+        sys.setrecursionlimit(
+            sys.getrecursionlimit() + len(list(traceback.walk_stack(sys._getframe()))) + _TRACER_FRAMES
+        )
+        # From here on the collector lists only what the program makes, and its counts start from zero.
+        gc.freeze()
+        gc.freeze = lambda: self.halt("unsupported", message("engine.unsupported_name", name="gc.freeze"))
+
+    def _print(self, text: str) -> None:
+        room = self.job.max_output_chars - self._printed
+        self._output.append(printable(text[:room]))
+        self._printed += min(len(text), room)
+        self.steps.printed = self.steps.printed or bool(text)
+        if len(text) > room:
+            self.halt("limit", message("captions.limit.output", limit=self.job.max_output_chars))
+        if "\n" in text:
+            self._flush()
+
+    def _flush(self) -> None:
+        if self._output and not self.job.trial:
+            self._send(orjson.dumps({"output": "".join(self._output)}).decode())
+        self._output.clear()
+
+    def note(self, text: Message) -> None:
+        if len(self._notes) < _MAX_NOTES:
+            self._notes[orjson.dumps(text)] = None
+
+    def halt(self, kind: HaltKind, reason: Message) -> NoReturn:
+        observable = not self._ending and not self.hooks.stillness.active
+        self._stop()
+        error = halted(kind, reason, current_line())
+        self._end(error, (lambda: self._error_step(error, program_frames(), [])) if observable else None)
+
+    def interrupt(self, reason: Message) -> None:
+        if self._ending:
+            return
+        if self.hooks.stillness.active:
+            self.hooks.after_step = lambda: self.halt("limit", reason)
+        else:
+            self.halt("limit", reason)
+
+    def _stop(self) -> None:
+        self._ending = True
+        self._reserve.close()
+        self.hooks.stillness.begin()
+        sys.setrecursionlimit(sys.getrecursionlimit() + 1000)
+
+    def _last_step(self) -> None:
+        line = self.steps.last_line
+        self.steps.take(Site("settle", line), [], [], optional=not self.steps.budget.skipped)
+
+    def _end_with_exception(self, failure: BaseException) -> NoReturn:
+        places = list(traceback.walk_tb(failure.__traceback__))
+        ours = [(frame, line) for frame, line in places if frame.f_code.co_filename == FILENAME]
+        error = raised(failure, [line for _, line in ours], self.job)
+        self.hooks.arrays.failed(at := self.steps.place_of(failure.__traceback__))
+        self.steps.log.add(Raised, at)
+        operands = self.steps.heap.alive(self.steps.failed_operands)
+        for frame, _ in places:
+            if frame.f_code.co_filename != FILENAME:
+                with suppress(RuntimeError):  # still running
+                    frame.clear()
+        if type(failure) is AttributeError:
+            failure.obj = None
+        self._end(error, lambda: self._error_step(error, [frame for frame, _ in ours], operands))
+
+    def _error_step(self, error: dict[str, Any], frames: list[FrameType], operands: list[Any]) -> None:
+        steps = self.steps
+        line = error["line"] or steps.last_line
+        changes = steps.observe(line, frames, operands)
+        steps.activity.clear()
+        key = "captions.raised" if error["kind"] == "program" else "captions.stopped"
+        self._last = (line, message(key, type=error["type"], line=line), changes)
+
+    def _fault(self, fault: BaseException) -> NoReturn:
+        """The tracer itself failed. That must never look like the program's exception."""
+        self._stop()
+        self._end(self._fault_error(fault), None)
+
+    def _fault_error(self, fault: BaseException) -> dict[str, Any]:
+        if isinstance(fault, MemoryError):
+            return raised(fault, [current_line()], self.job)
+        *_, (frame, line) = traceback.walk_tb(fault.__traceback__)
+        place = f"{os.path.basename(frame.f_code.co_filename)}:{line}"
+        reason = message("sandbox.fault", detail=printable(f"{type(fault).__name__}: {fault}"), place=place)
+        return halted("unsupported", reason, current_line()) | {"type": "TracerFault"}
+
+    def _end(self, error: dict[str, Any] | None, last_step: Callable[[], None] | None) -> NoReturn:
+        steps = self.steps
+        findings: list[dict[str, Any]] = []
+        try:
+            if last_step is not None:
+                last_step()
+                if error is None or error["kind"] == "program":
+                    findings = self._explain(error)
+                if self._last:
+                    line, caption, changes = self._last
+                    tab = (error or {}).get("spot", {}).get("tab", "references")
+                    steps.send(line, "error", caption, tab, changes)
+        except Exception as fault:
+            error, last_step = (error if isinstance(fault, MemoryError) and error else self._fault_error(fault)), None
+        self._flush()
+        if steps.budget.thinned:
+            self.note(message("captions.note.thinned"))
+        if self.registry.overflowed:
+            self.note(message("captions.note.too_many_objects", limit=self.job.max_objects))
+        end = {
+            "error": error,
+            "findings": findings,
+            "notes": [orjson.Fragment(note) for note in self._notes],
+            "lines": steps.totals.as_fields(),
+            "peak": steps.peak,
+            "thinned": steps.budget.thinned,
+        }
+        self._send(orjson.dumps({"end": end | ({} if last_step else {"partial": True})}).decode())
+        self._finish()
+
+    def _explain(self, error: dict[str, Any] | None) -> list[dict[str, Any]]:
+        steps = self.steps
+        lifetimes.log_views(steps.log, (steps.last_line, max(steps.count - 1, 0), steps.statements, 0, 0), steps.heap)
+        return explain(steps.log.events(), self.source, self.program.code, error, steps.resolve, not self.job.trial)

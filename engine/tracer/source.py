@@ -1,0 +1,62 @@
+"""The user's text, its syntax tree, and places in it."""
+
+import ast
+import re
+
+from engine.tracer.pasted import tidy
+
+FILENAME = "<program>"
+
+_EXCERPT_LENGTH = 36
+
+
+class Source:
+    def __init__(self, text: str) -> None:
+        self.text = text
+        self.tidied = tidy(text)
+        self.lines = self.tidied.source.split("\n")
+        whole = "\n".join((self.tidied.source, *self.tidied.imports))
+        self.uses_arrays = "numpy" in whole
+        self.uses_tensors = self.uses_arrays or "torch" in whole
+
+    def column(self, line: int, byte_offset: int) -> int:
+        """The syntax tree counts UTF-8 bytes; people and editors count characters."""
+        text = self.lines[line - 1]
+        return byte_offset if text.isascii() else len(text.encode()[:byte_offset].decode())
+
+    def span(self, node: ast.AST) -> list[int]:
+        """Where a node stands in the text as it was pasted."""
+        first, start, last, end = position(node)
+        original = self.tidied.original_column
+        return [first, original(first, self.column(first, start)), last, original(last, self.column(last, end))]
+
+    def segment(self, node: ast.AST) -> str:
+        first, start, last, end = position(node)
+        lines = self.lines[first - 1 : last]
+        lines[-1] = lines[-1][: self.column(last, end)]
+        lines[0] = lines[0][self.column(first, start) :]
+        return "\n".join(lines)
+
+    def excerpt(self, node: ast.AST) -> str:
+        """A node's text, on one line and short enough for a sentence."""
+        text = self.segment(node)
+        if "\n" in text:
+            text = re.sub(r"(?<=[(\[]) | (?=[.)\]])", "", " ".join(ast.unparse(node).split()))
+        half = _EXCERPT_LENGTH // 2
+        return text if len(text) <= _EXCERPT_LENGTH else f"{text[: half - 1]}…{text[-half:]}"
+
+
+def position(node: ast.AST) -> tuple[int, int, int, int]:
+    return node.lineno, node.col_offset, node.end_lineno, node.end_col_offset  # type: ignore[attr-defined]
+
+
+def nesting(tree: ast.AST) -> int:
+    """The depth of a tree. An `elif` is no deeper than its `if`."""
+    deepest = 0
+    pending = [(tree, 0)]
+    while pending:
+        node, depth = pending.pop()
+        deepest = max(deepest, depth)
+        chained = node.orelse[0] if isinstance(node, ast.If) and len(node.orelse) == 1 else None
+        pending.extend((child, depth + (child is not chained)) for child in ast.iter_child_nodes(node))
+    return deepest

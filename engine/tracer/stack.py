@@ -1,0 +1,117 @@
+"""Where the program is: its calls under way, and the loop iterations and modules around them."""
+
+import sys
+from inspect import CO_OPTIMIZED
+from types import CodeType, FrameType
+from typing import Any
+
+from engine.tracer.heap.cpython import object_at, type_name
+from engine.tracer.instrument import Program
+from engine.tracer.source import FILENAME
+
+_HEADROOM = 60
+"""Calls that taking a step may need."""
+
+
+def program_frame() -> FrameType | None:
+    frame: FrameType | None = sys._getframe(1)
+    while frame is not None and frame.f_code.co_filename != FILENAME:
+        frame = frame.f_back
+    return frame
+
+
+def current_line() -> int:
+    frame = program_frame()
+    return frame.f_lineno or 1 if frame else 1
+
+
+def program_frames() -> list[FrameType]:
+    """Outermost first."""
+    frames = []
+    frame: FrameType | None = sys._getframe(1)
+    while frame is not None:
+        if frame.f_code.co_filename == FILENAME:
+            frames.append(frame)
+        frame = frame.f_back
+    return frames[::-1]
+
+
+def calls_among(frames: list[FrameType]) -> list[FrameType]:
+    """Without the module and class bodies."""
+    return [frame for frame in frames if frame.f_code.co_flags & CO_OPTIMIZED]
+
+
+def too_deep_for_a_step() -> bool:
+    try:
+        sys._getframe(sys.getrecursionlimit() - _HEADROOM)
+    except ValueError:
+        return False
+    return True
+
+
+def code_objects(code: CodeType) -> list[CodeType]:
+    inner = (each for constant in code.co_consts if isinstance(constant, CodeType) for each in code_objects(constant))
+    return [code, *inner]
+
+
+class Scopes:
+    """Gives each autograd node its `scope`."""
+
+    def __init__(self, program: Program) -> None:
+        self._loops = sorted(program.loops, key=lambda loop: (loop.first_line, -loop.last_line))
+        self._iterations: dict[int, int] = {}
+        self.changes = 0
+        """Counts iterations, calls and returns. It also numbers them."""
+        self._labels: list[str] = []
+        self._addresses: list[int] = []
+        self._depths: list[int] = []
+
+    def iterate(self, site: int) -> None:
+        self.changes += 1
+        self._iterations[site] = self.changes
+
+    def enter(self, module: Any) -> None:
+        self.changes += 1
+        name = _child_name(object_at(self._addresses[-1]), module) if self._addresses else ""
+        self._labels.append(f"{name and name + ': '}{type_name(type(module))}#{self.changes}")
+        self._addresses.append(id(module))
+        self._depths.append(len(program_frames()))
+
+    def leave(self) -> None:
+        self.changes += 1
+        del self._labels[-1], self._addresses[-1], self._depths[-1]
+
+    def called_by_module(self) -> bool:
+        """Whether the module under way was called by another, with none of the program's code between them."""
+        return len(self._depths) > 1 and self._depths[-1] == self._depths[-2]
+
+    def current(self) -> str:
+        """One entry a line."""
+        entries: list[str] = []
+        modules = 0
+        for depth, frame in enumerate(program_frames() if self._loops else (), 1):
+            code, line = frame.f_code, frame.f_lineno or 0
+            function_line = 0 if code.co_name == "<module>" else code.co_firstlineno
+            for loop in self._loops:
+                if loop.function_line == function_line and loop.first_line <= line <= loop.last_line:
+                    entries.append(f"{loop.label}#{self._iterations.get(loop.site, 0)}")
+            while modules < len(self._depths) and self._depths[modules] <= depth:
+                entries.append(self._labels[modules])
+                modules += 1
+        return sys.intern("\n".join([*entries, *self._labels[modules:]]))
+
+
+def _child_name(parent: Any, module: Any) -> str:
+    children = _children(parent)
+    for name, child in children.items():
+        if child is module:
+            return str(name)
+    for name, child in children.items():
+        for inner_name, inner in _children(child).items():
+            if inner is module:
+                return f"{name}.{inner_name}"
+    return ""
+
+
+def _children(module: Any) -> dict[str, Any]:
+    return object.__getattribute__(module, "__dict__").get("_modules", {}) if module is not None else {}

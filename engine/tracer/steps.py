@@ -1,0 +1,161 @@
+"""Takes steps: observes the heap, joins that with what tensors did, and sends the result at once."""
+
+from collections.abc import Callable
+from types import FrameType, TracebackType
+from typing import Any
+
+import orjson
+
+from engine.job import Job
+from engine.message import Message
+from engine.tracer import lifetimes
+from engine.tracer.activity import Activity, LineTotals
+from engine.tracer.budget import Budget
+from engine.tracer.captions import Captions
+from engine.tracer.events import EventLog, TensorFacts
+from engine.tracer.heap.changes import Changes
+from engine.tracer.heap.heap import Heap
+from engine.tracer.instrument import Program, Site
+from engine.tracer.source import Source
+from engine.tracer.stack import calls_among, code_objects, program_frame
+
+_MAX_FRAMES = 12
+
+
+class Steps:
+    def __init__(self, job: Job, source: Source, program: Program, send: Callable[[str], None]) -> None:
+        self.job, self.source, self.sites, self._send = job, source, program.sites, send
+        self.heap = Heap(job.max_objects)
+        self.budget = Budget(job.max_steps)
+        self.activity = Activity()
+        self.totals = LineTotals()
+        self.log = EventLog()
+        self.captions = Captions(source, self.heap, program.sites)
+        self.count = 0
+        self.statements = 0
+        self.last_line = 1
+        self.printed = False
+        self.flush_output: Callable[[], None] = lambda: None
+        self.failed_operands: list[int] = []
+        self.tensor_bytes = 0
+        """All live storages of the engine, drawn or not."""
+        self.array_bytes = 0
+        self.peak = 0
+        self._memory = (0, 0, 0)
+        self._size = 0
+        self._code_index = {id(code): index for index, code in enumerate(code_objects(program.code))}
+
+    def here(self) -> tuple[int, ...]:
+        """The fields of `events.At`."""
+        frame = program_frame()
+        if frame is None:
+            return 1, self.count, self.statements, 0, 0
+        return (
+            frame.f_lineno or 1,
+            self.count,
+            self.statements,
+            self._code_index.get(id(frame.f_code), 0),
+            frame.f_lasti,
+        )
+
+    def place_of(self, traceback: TracebackType | None) -> tuple[int, ...]:
+        """As `here`, for where an exception was raised."""
+        line = code = instruction = 0
+        while traceback is not None:
+            if (index := self._code_index.get(id(traceback.tb_frame.f_code))) is not None:
+                line, code, instruction = traceback.tb_lineno, index, traceback.tb_lasti
+            traceback = traceback.tb_next
+        return line, self.count, self.statements, code, instruction
+
+    def resolve(self, serial: int) -> int:
+        """The id in the trace of what the event log calls `serial`; 0 for an array that is not drawn now."""
+        return serial if serial >= 0 else self.heap.registry.serial_at.get(-serial, 0)
+
+    def draws(self) -> bool:
+        """Whether details that only the picture needs are worth working out."""
+        return self.budget.has_room and not self.job.trial
+
+    def skip(self, optional: bool) -> None:
+        if not optional:
+            self.budget.skip()
+        if self.activity.operators:
+            self.activity.clear()
+
+    def observe(
+        self, line: int, frames: list[FrameType], temporaries: list[Any], inside_engine: bool = False
+    ) -> Changes:
+        heap = self.heap
+        calls = calls_among(frames)
+        heap.registry.work += 2 * len(calls)
+        self._resolve_all(self.activity.inputs)
+        changes = heap.observe(calls[-_MAX_FRAMES:], temporaries, line, self.budget.skipped > 0, inside_engine)
+        self._resolve_all(self.activity.outputs)
+        self.array_bytes = heap.array_bytes()
+        self.peak = max(self.peak, self.tensor_bytes + self.array_bytes)
+        held, stranded = heap.bytes_of(heap.held), heap.bytes_of(heap.unreachable)
+        memory = (max(0, self.tensor_bytes + self.array_bytes - held - stranded), held, stranded)
+        if memory != self._memory:
+            self._memory = changes.fields["memory"] = memory
+        changes.depth = len(calls)
+        changes.printed = self.printed
+        self.totals.add(line, "freed", changes.freed_array_bytes)
+        self.totals.add(line, "cycle", bool(changes.cycle))
+        if changes.stranded:
+            self.totals.add(line, "stranded", heap.bytes_of(changes.stranded))
+        lifetimes.log_changes(self.log, (line, self.count, self.statements, 0, 0), heap, changes)
+        return changes
+
+    def _resolve_all(self, operands: list[TensorFacts]) -> None:
+        for index, facts in enumerate(operands):
+            if facts.id < 0:
+                operands[index] = facts._replace(id=self.resolve(facts.id))
+
+    def take(
+        self, site: Site, frames: list[FrameType], temporaries: list[Any], optional: bool, inside_engine: bool = False
+    ) -> None:
+        """An `optional` step is left out if nothing happened."""
+        changes = self.observe(site.line, frames, temporaries, inside_engine)
+        activity = self.activity
+        if optional and not (changes.fields or activity.effect or activity.nodes_run or self.printed):
+            self.budget.spend(self.count, self.heap.registry.work, self._size)
+            return
+        caption, tab = self.captions.caption(site, changes, activity)
+        if activity.effect and activity.site >= 0:
+            changes.fields["span"] = self.source.span(self.sites[activity.site].node)
+        self.send(site.line, "operator" if site.kind == "operator" else "statement", caption, tab, changes)
+
+    def send(self, line: int, kind: str, caption: Message, tab: str, changes: Changes) -> None:
+        step = {"line": line, "caption": caption, **changes.fields}
+        if kind != "statement":
+            step["kind"] = kind
+        if tab != "references":
+            step["tab"] = tab
+        if changes.depth:
+            step["depth"] = changes.depth
+        if self.budget.skipped:
+            step["skipped"], self.budget.skipped = self.budget.skipped, 0
+        self._add_activity(step, changes)
+        text = orjson.dumps({"step": step})
+        self.flush_output()
+        self.count += 1
+        self.last_line = line
+        self.printed = False
+        self._size += len(text)
+        self.budget.spend(self.count, self.heap.registry.work, self._size)
+        if not self.job.trial:
+            self._send(text.decode())
+
+    def _add_activity(self, step: dict[str, Any], changes: Changes) -> None:
+        activity, records = self.activity, self.heap.records
+        if activity.effect:
+            step["operation"] = {
+                "name": activity.name,
+                "effect": activity.effect,
+                "inputs": [str(each.id) for each in activity.inputs if each.id in records or each.id in changes.freed],
+                "outputs": [str(each.id) for each in activity.outputs if each.id in records],
+                "bytes": activity.bytes,
+            }
+        if activity.writes or changes.writes:
+            written = {**changes.writes, **{storage: sorted(cells) for storage, cells in activity.writes.items()}}
+            step["writes"] = [{"storage": str(each), "cells": written[each]} for each in written if each in records]
+        activity.clear()

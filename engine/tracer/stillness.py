@@ -1,0 +1,43 @@
+"""Keeps the tracer's own work from moving the collector.
+
+The collector runs when containers made outnumber containers freed by a threshold. While the tracer works it is off;
+afterwards the counter is put back to where the program alone would have it.
+"""
+
+import gc
+
+from engine.tracer.heap.cpython import young_count
+from engine.tracer.heap.heap import Heap
+
+_HEADROOM = 1 << 28
+"""The counter ignores what is freed while it stands at zero."""
+
+
+class Stillness:
+    def __init__(self, heap: Heap) -> None:
+        self.active = False
+        self.free_lists_are_empty = True
+        """As after a full collection. The tracer's temporaries then refill them, which the counter takes for growth."""
+        self._heap = heap
+        self._was_enabled = True
+        self._count = 0
+        self._kept = 0
+
+    def begin(self) -> None:
+        self.active = True
+        self._was_enabled = gc.isenabled()
+        gc.disable()
+        self._count = young_count.value
+        young_count.value += _HEADROOM
+        self._kept = self._heap.registry.containers_kept()
+        self._heap.census.pause()
+
+    def end(self) -> None:
+        self._heap.census.resume()
+        # Not simply restored: what the tracer leaves in the free lists, the program later takes without being counted.
+        count = young_count.value - _HEADROOM - (self._heap.registry.containers_kept() - self._kept)
+        young_count.value = self._count if self.free_lists_are_empty else max(count, 0)
+        self.free_lists_are_empty = False
+        if self._was_enabled:
+            gc.enable()
+        self.active = False
