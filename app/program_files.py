@@ -7,7 +7,6 @@ from pathlib import Path
 from pydantic import BaseModel, ValidationError
 
 from engine.message import Message, message
-from engine.tracer.pasted.cells import NOTEBOOK_CELL
 
 
 class UnreadableFile(ValueError):
@@ -65,7 +64,7 @@ def _notebook_program(name: str, text: str) -> str:
     if not language.lower().startswith("python"):
         raise UnreadableFile(message("lessons.files.not_python", name=name, language=language))
     cells = [
-        f"{NOTEBOOK_CELL}{number}]\n{source}\n"
+        f"# %% [cell {number}]\n{source}\n"
         for number, cell in enumerate(notebook.cells, 1)
         if cell.cell_type == "code" and (source := "".join(cell.source).rstrip())
     ]

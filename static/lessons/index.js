@@ -28,6 +28,7 @@ export async function open(page, id) {
  * @param {Page} page
  * @param {Lesson[]} lessons
  * @param {Lesson} lesson
+ * @returns {Promise<void>}
  */
 function start(page, lessons, lesson) {
   const number = lessons.indexOf(lesson) + 1;
@@ -63,16 +64,16 @@ function showMenu(page, lessons, unknownId) {
     return html("li", {}, link);
   }
 
-  const topics = Map.groupBy(lessons, (lesson) => lesson.stops[0].tab);
+  const topics = new Set(lessons.map((lesson) => lesson.stops[0].tab));
   const content = html(
     "div",
     { class: "lesson-menu" },
     unknownId
       ? html("p", { role: "alert" }, rich(t("lessons.menu.unknown", { id: unknownId })))
       : html("p", { class: "muted" }, t("lessons.menu.introduction")),
-    [...topics].flatMap(([tab, members]) => [
+    [...topics].flatMap((tab) => [
       html("h3", {}, t(`lessons.menu.${tab}`)),
-      html("ul", {}, members.map(card)),
+      html("ul", {}, lessons.filter((lesson) => lesson.stops[0].tab === tab).map(card)),
     ]),
   );
   const close = page.showDialog({ title: t("lessons.menu.title"), content });
