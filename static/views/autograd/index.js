@@ -90,14 +90,14 @@ export function createView(host, context) {
   }
 
   /** @param {boolean} animate */
-  async function show(animate) {
-    const next = await diagram.go(index);
-    if (!next) return;
-    picture = next;
-    diagram.paint(picture, animate);
-    fillToolbar(picture);
-    describeSelection();
-    await diagram.motion.settled();
+  function show(animate) {
+    return diagram.go(index, (next) => {
+      picture = next;
+      diagram.paint(next, animate);
+      fillToolbar(next);
+      describeSelection();
+      return diagram.motion.settled();
+    });
   }
 
   /** @param {Picture} picture */

@@ -2,7 +2,7 @@
 
 import { append } from "../graph/picture.js";
 
-/** @import { HeapObject, Step } from "../../player/trace.js" */
+/** @import { HeapObject, Saved, Step } from "../../player/trace.js" */
 /** @import { Cast } from "../graph/cast.js" */
 
 /**
@@ -34,7 +34,7 @@ export const labelOf = (scope) => scope.slice(0, scope.lastIndexOf("#"));
 export const isIteration = (scope) => /^(for|while)\b/.test(scope);
 
 /**
- * What is known of the scopes from the whole trace, so that a fold does not come and go as the graph grows.
+ * What is known of nodes and scopes from the whole trace, so that a fold does not come and go as the graph grows.
  * @param {Step[]} steps
  */
 export function surveyScopes(steps) {
@@ -43,10 +43,13 @@ export function surveyScopes(steps) {
   /** @type {Map<string, number>} which iteration of its loop each one is, from 1 */
   const turns = new Map();
   const parents = new Set();
+  /** @type {Map<string, Saved[]>} as each node first had them: a released value no longer says what it was */
+  const saved = new Map();
   const loops = new Map();
   let total = 0;
   for (const step of steps) {
-    for (const { kind, scope = [] } of Object.values(step.objects ?? {})) {
+    for (const [id, { kind, scope = [], saved: values }] of Object.entries(step.objects ?? {})) {
+      if (values?.length && !values[0].released) saved.set(id, values);
       if (kind !== "node") continue;
       total++;
       scope.forEach((entry, depth) => {
@@ -59,7 +62,7 @@ export function surveyScopes(steps) {
       });
     }
   }
-  return { sizes, turns, parents, total };
+  return { sizes, turns, parents, saved, total };
 }
 
 /** @typedef {ReturnType<typeof surveyScopes>} Survey */

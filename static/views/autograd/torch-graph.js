@@ -161,7 +161,7 @@ export class TorchGraph {
     const { cast, pass } = this;
     const marks = ["graph", ...this.#marks(nodes)];
     const size = savedBytes(cast, nodes);
-    const count = nodes.length === 1 ? t("graphs.one_node") : t("graphs.nodes", { count: nodes.length });
+    const count = t("graphs.nodes", { count: nodes.length });
     const state = ["freed", "done"].find((mark) => marks.includes(mark));
     const running = marks.includes("running") && pass?.running ? `▸ ${this.#object(pass.running.node)?.type}` : null;
     const detail = running ?? (size ? t("graphs.saves", { size }) : state && t(`graphs.autograd.state.${state}`));
@@ -288,7 +288,7 @@ export class TorchGraph {
       const released = saved.released || cast.freed.has(node);
       const fault = atFault(saved);
       const bytes = formatBytes(pile.reduce((sum, each) => sum + each.bytes, 0));
-      const name = this.paths.get(saved.tensor ?? this.#savedBefore(node, saved) ?? "") ?? saved.name;
+      const name = this.paths.get(this.survey.saved.get(node)?.[all.indexOf(saved)]?.tensor ?? "") ?? saved.name;
       const lines = [pile.length > 1 ? bytes : `${formatTuple(saved.shape)} · ${bytes}`];
       if (fault && mismatch) lines.push(t("graphs.autograd.changed_at", { line: mismatch.changed }));
       const members = pile.flatMap((each) => [each.tensor ?? [], each.storage ?? []].flat());
@@ -311,13 +311,5 @@ export class TorchGraph {
       const label = t(released ? "graphs.autograd.released" : "graphs.autograd.saved");
       this.#links.push({ from: node, to: id, label, marks: marksOf({ gone: released, fault }) });
     }
-  }
-
-  /**
-   * The tensor that a value was, if this very step released it.
-   * @type {(node: string, saved: Saved) => string | null | undefined}
-   */
-  #savedBefore(node, { name }) {
-    return this.cast.before.objects[node]?.saved?.find((saved) => saved.name === name)?.tensor;
   }
 }

@@ -3,7 +3,7 @@
 import { fill, html, set } from "../../player/dom.js";
 import { createMotion } from "../../player/motion.js";
 import { createStage } from "../../player/stage.js";
-import { rich, t } from "../../player/text.js";
+
 import { createDirector } from "./director.js";
 import { createPainter } from "./painter.js";
 import { emptyPicture } from "./picture.js";
@@ -16,18 +16,17 @@ import { createRuler } from "./ruler.js";
 /** @import { Box, Picture } from "./picture.js" */
 /** @import { Placement, Staging } from "./place.js" */
 
-/** @typedef {ReturnType<typeof createDiagram>} Diagram */
-
 const MARGIN = 14;
 /** @type {Placement} */
 const UNPLACED = { rects: new Map(), routes: new Map(), size: { width: 1, height: 1 } };
 
 /**
+ * @template {Picture} P
  * @param {HTMLElement} host
  * @param {ViewContext} context
  * @param {object} subject
  * @param {string} subject.label
- * @param {(index: number) => Picture} subject.pictureAt
+ * @param {(index: number) => P} subject.pictureAt
  * @param {(fold: string) => void} subject.toggle opens a fold, or closes an open one
  * @param {() => Child[]} subject.whenEmpty
  */
@@ -51,7 +50,7 @@ export function createDiagram(host, context, { label, pictureAt, toggle, whenEmp
   let painted = painter(picture, placement, false);
   /** @type {Set<string>} */
   let chain = new Set();
-  /** @type {string | undefined} The box that Tab stops at. */
+  /** The box that Tab stops at. @type {string | undefined} */
   let cursor;
 
   function arrange() {
@@ -148,12 +147,6 @@ export function createDiagram(host, context, { label, pictureAt, toggle, whenEmp
     painted.boxes.get(cursor ?? "")?.focus({ preventScroll: true });
   }
 
-  /** @param {Child[] | null} children */
-  function say(children) {
-    notice.hidden = !children;
-    fill(notice, children ?? []);
-  }
-
   const unsubscribe = context.selection.subscribe(markSelection);
 
   return {
@@ -162,25 +155,26 @@ export function createDiagram(host, context, { label, pictureAt, toggle, whenEmp
     surface: stage.surface,
 
     /**
-     * Makes room for a step, and gives its picture to be painted; or null, if another step was asked for meanwhile.
+     * Makes room for a step and hands its picture to `show`, at once if its scene is ready, and not at all if another
+     * step has been asked for meanwhile.
      * @param {number} index
+     * @param {(picture: P) => unknown} show
      */
-    async go(index) {
+    async go(index, show) {
       motion.finish();
       const mine = ++turn;
-      let failed = false;
       if (!director.ready(index)) {
         set(stage.surface, { "aria-busy": true });
-        await director.prepare(index).catch(() => (failed = true));
-        if (mine !== turn) return null;
+        await director.prepare(index);
+        if (mine !== turn) return;
       }
       set(stage.surface, { "aria-busy": null });
       staging = director.ready(index);
-      picture = staging ? pictureAt(index) : emptyPicture();
+      const next = (picture = pictureAt(index));
       arrange();
-      if (failed) say([html("p", {}, rich(t("graphs.layout_failed")))]);
-      else say(picture.boxes.length || picture.frames.length ? null : whenEmpty());
-      return picture;
+      notice.hidden = next.boxes.length + next.frames.length > 0;
+      fill(notice, notice.hidden ? [] : whenEmpty());
+      await show(next);
     },
 
     /** Forgets the layouts, for when the reader has opened or closed a fold. */

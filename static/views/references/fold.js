@@ -4,28 +4,11 @@ import { joinLabels, strongRefs } from "../graph/cast.js";
 import { append, reach } from "../graph/picture.js";
 import { trim } from "../graph/trim.js";
 import { findCycles } from "./cycles.js";
+import { Draft } from "./draft.js";
 
 /** @import { HeapObject, Ref } from "../../player/trace.js" */
 /** @import { Cast } from "../graph/cast.js" */
-
-/**
- * @typedef {object} Tie a link, which may pass through containers that have no box
- * @property {string} from
- * @property {string} to
- * @property {string} label
- * @property {boolean} weak
- * @property {boolean} gone this step cut it
- * @property {boolean} fresh this step made it
- * @property {boolean} cyclic
- */
-
-/**
- * @typedef {object} Group what one box stands for
- * @property {string} id
- * @property {"object" | "module" | "graph" | "pile"} kind
- * @property {string[]} members
- * @property {string[]} dead labels of its weak references whose target is gone
- */
+/** @import { Group, Tie } from "./draft.js" */
 
 /**
  * @typedef {object} Folded
@@ -97,56 +80,13 @@ function tiesAmong({ objects, before, fate }, drawn) {
   return ties;
 }
 
-/** Groups and the ties between them, which the folding rules rewrite in turn. */
-class Sketch {
-  /** @type {Map<string, Group>} */
-  groups = new Map();
-
-  /**
-   * @param {Iterable<string>} ids
-   * @param {Tie[]} ties
-   */
-  constructor(ids, ties) {
-    for (const id of ids) this.groups.set(id, { id, kind: "object", members: [id], dead: [] });
-    this.ties = ties;
-  }
-
-  /** @param {"from" | "to"} end */
-  tiesBy(end) {
-    /** @type {Map<string, Tie[]>} */
-    const index = new Map();
-    for (const tie of this.ties) append(index, tie[end], tie);
-    return (/** @type {string} */ id) => index.get(id) ?? [];
-  }
-
-  /**
-   * Replaces each set of groups by one. Ties keep their labels only where they still start at the same object.
-   * @param {Map<string, string[]>} sets
-   * @param {Group["kind"]} kind
-   */
-  merge(sets, kind) {
-    const homes = new Map();
-    for (const [id, parts] of sets) {
-      const members = parts.flatMap((part) => this.groups.get(part)?.members ?? []);
-      for (const part of parts) homes.set(part, id);
-      for (const part of parts) if (part !== id) this.groups.delete(part);
-      this.groups.set(id, { id, kind, members, dead: [] });
-    }
-    this.ties = this.ties.flatMap((tie) => {
-      const [from, to] = [homes.get(tie.from) ?? tie.from, homes.get(tie.to) ?? tie.to];
-      if (from === to && homes.has(tie.from)) return [];
-      return [{ ...tie, from, to, label: from === tie.from || kind === "module" ? tie.label : "" }];
-    });
-  }
-}
-
 /**
  * Writes small containers, cells and weak references into the labels of the links that pass through them.
- * @param {Sketch} sketch
+ * @param {Draft} draft
  * @param {Cast} cast
  */
-function inlineContainers(sketch, { objects, names, pointed, fate, before }) {
-  const [into, outOf] = [sketch.tiesBy("to"), sketch.tiesBy("from")];
+function inlineContainers(draft, { objects, names, pointed, fate, before }) {
+  const [into, outOf] = [draft.tiesBy("to"), draft.tiesBy("from")];
   /** @param {string} id */
   function inlines(id) {
     const object = /** @type {HeapObject} */ (objects.get(id));
@@ -159,7 +99,7 @@ function inlineContainers(sketch, { objects, names, pointed, fate, before }) {
     return small && holders.length === 1 && outOf(id).length <= MOST_INLINED && !justDropped;
   }
   const candidates = new Set(
-    [...sketch.groups.values()].filter((g) => g.kind === "object" && inlines(g.id)).map((g) => g.id),
+    [...draft.groups.values()].filter((g) => g.kind === "object" && inlines(g.id)).map((g) => g.id),
   );
 
   /** @type {Tie[]} */
@@ -180,26 +120,26 @@ function inlineContainers(sketch, { objects, names, pointed, fate, before }) {
       follow({ ...next, ...joined, from: tie.from, label }, owner, depth + 1);
     }
   }
-  const owners = [...sketch.groups.keys()].filter((id) => !candidates.has(id));
+  const owners = [...draft.groups.keys()].filter((id) => !candidates.has(id));
   const drain = () => {
     for (const id of owners.splice(0))
-      for (const tie of outOf(id)) follow(tie, /** @type {Group} */ (sketch.groups.get(id)), 0);
+      for (const tie of outOf(id)) follow(tie, /** @type {Group} */ (draft.groups.get(id)), 0);
   };
   while (owners.length) drain();
   // What is left are rings made of containers alone, and what they hold.
   const left = [...candidates].filter((id) => !passed.has(id));
-  sketch.ties = [...ties, ...left.flatMap(outOf).filter((tie) => !passed.has(tie.to))];
-  for (const id of passed) sketch.groups.delete(id);
+  draft.ties = [...ties, ...left.flatMap(outOf).filter((tie) => !passed.has(tie.to))];
+  for (const id of passed) draft.groups.delete(id);
 }
 
 /**
  * A module or an optimizer takes in its layers, parameters and state. Activations and named objects stay outside.
- * @param {Sketch} sketch
+ * @param {Draft} draft
  * @param {Cast} cast
  * @param {Folding} folding
  */
-function closeModules(sketch, { objects, names, pointed, fate }, { opened }) {
-  const outOf = sketch.tiesBy("from");
+function closeModules(draft, { objects, names, pointed, fate }, { opened }) {
+  const outOf = draft.tiesBy("from");
   const taken = new Set();
   const sets = new Map();
   /** @param {string} id */
@@ -209,7 +149,7 @@ function closeModules(sketch, { objects, names, pointed, fate }, { opened }) {
       ["module", "container", "storage"].includes(kind) || (kind === "tensor" && !grad_fn) || /Dict$/.test(type);
     return part && !names.has(id) && !pointed.has(id) && !taken.has(id);
   };
-  const ids = [...sketch.groups.keys()];
+  const ids = [...draft.groups.keys()];
   const modules = ids.filter((id) => objects.get(id)?.kind === "module");
   const inner = new Set(modules.flatMap((id) => outOf(id).map((tie) => tie.to)));
   const optimizers = ids.filter((id) => objects.get(id)?.refs.some((ref) => ref.label === "param_groups"));
@@ -228,21 +168,21 @@ function closeModules(sketch, { objects, names, pointed, fate }, { opened }) {
     for (const part of parts) taken.add(part);
     sets.set(id, [...parts]);
   }
-  sketch.merge(sets, "module");
+  draft.merge(sets, "module");
 }
 
 /**
  * Each sizeable autograd graph becomes one box, with the tensors and storages that only it holds.
- * @param {Sketch} sketch
+ * @param {Draft} draft
  * @param {Cast} cast
  * @param {Folding} folding
  */
-function closeGraphs(sketch, { objects, names, pointed, fate }, { opened }) {
-  const [into, outOf] = [sketch.tiesBy("to"), sketch.tiesBy("from")];
+function closeGraphs(draft, { objects, names, pointed, fate }, { opened }) {
+  const [into, outOf] = [draft.tiesBy("to"), draft.tiesBy("from")];
   const isNode = (/** @type {string} */ id) => objects.get(id)?.kind === "node" && !names.has(id) && !pointed.has(id);
   const seen = new Set();
   const sets = new Map();
-  for (const id of sketch.groups.keys()) {
+  for (const id of draft.groups.keys()) {
     if (seen.has(id) || !isNode(id)) continue;
     /** @type {(part: string) => boolean} */
     const joins = (part) => {
@@ -257,25 +197,25 @@ function closeGraphs(sketch, { objects, names, pointed, fate }, { opened }) {
     const key = `graph ${id}`;
     if (parts.filter(isNode).length >= SMALLEST_GRAPH && !opened.has(key)) sets.set(key, parts);
   }
-  sketch.merge(sets, "graph");
+  draft.merge(sets, "graph");
 }
 
 /**
  * A storage has a box only while it joins two tensors. Otherwise the box that holds it stands for it.
- * @param {Sketch} sketch
+ * @param {Draft} draft
  * @param {Cast} cast
  */
-function hideStorages(sketch, { objects, pointed, fate }) {
-  const into = sketch.tiesBy("to");
-  for (const [id, group] of sketch.groups) {
+function hideStorages(draft, { objects, pointed, fate }) {
+  const into = draft.tiesBy("to");
+  for (const [id, group] of draft.groups) {
     if (group.kind !== "object" || objects.get(id)?.kind !== "storage" || pointed.has(id)) continue;
     const holders = [...new Set(into(id).map((tie) => tie.from))];
     const sharers = holders.filter((holder) => ["tensor", "array"].includes(objects.get(holder)?.kind ?? ""));
     if (sharers.length > 1 || !holders.length) continue;
-    for (const holder of holders) if (fate(holder) === fate(id)) sketch.groups.get(holder)?.members.push(id);
-    sketch.groups.delete(id);
+    for (const holder of holders) if (fate(holder) === fate(id)) draft.groups.get(holder)?.members.push(id);
+    draft.groups.delete(id);
   }
-  sketch.ties = sketch.ties.filter((tie) => sketch.groups.has(tie.to) && sketch.groups.has(tie.from));
+  draft.ties = draft.ties.filter((tie) => draft.groups.has(tie.to) && draft.groups.has(tie.from));
 }
 
 /**
@@ -287,28 +227,28 @@ function hideStorages(sketch, { objects, pointed, fate }) {
  */
 export function fold(cast, drawn, named, folding) {
   const ids = [...cast.objects.keys()].filter((id) => drawn.has(id));
-  const sketch = new Sketch(ids, tiesAmong(cast, drawn));
+  const draft = new Draft(ids, tiesAmong(cast, drawn));
   if (!folding.everything) {
-    inlineContainers(sketch, cast);
-    closeModules(sketch, cast, folding);
-    closeGraphs(sketch, cast, folding);
-    hideStorages(sketch, cast);
+    inlineContainers(draft, cast);
+    closeModules(draft, cast, folding);
+    closeGraphs(draft, cast, folding);
+    hideStorages(draft, cast);
   }
   /** @param {string} id */
-  const first = (id) => sketch.groups.get(id)?.members[0] ?? id;
-  const deaths = [...sketch.groups.keys()].map(first).filter((id) => cast.freed.has(id));
+  const first = (id) => draft.groups.get(id)?.members[0] ?? id;
+  const deaths = [...draft.groups.keys()].map(first).filter((id) => cast.freed.has(id));
   deaths.sort((a, b) => (cast.freed.get(a) ?? 0) - (cast.freed.get(b) ?? 0));
 
-  const outOf = sketch.tiesBy("from");
+  const outOf = draft.tiesBy("from");
   const graph = {
-    ids: [...sketch.groups.keys()],
-    roots: [...new Set([...named, ...cast.pointed])].filter((id) => sketch.groups.has(id)),
+    ids: [...draft.groups.keys()],
+    roots: [...new Set([...named, ...cast.pointed])].filter((id) => draft.groups.has(id)),
     targets: (/** @type {string} */ id) => [...new Set(outOf(id).map((tie) => tie.to))],
     fate: (/** @type {string} */ id) => cast.fate(first(id)),
   };
-  sketch.merge(trim(graph, folding.opened), "pile");
+  draft.merge(trim(graph, folding.opened), "pile");
 
   const groupOf = new Map();
-  for (const { id, members } of sketch.groups.values()) for (const member of members) groupOf.set(member, id);
-  return { groups: sketch.groups, ties: sketch.ties, groupOf, deaths };
+  for (const { id, members } of draft.groups.values()) for (const member of members) groupOf.set(member, id);
+  return { groups: draft.groups, ties: draft.ties, groupOf, deaths };
 }

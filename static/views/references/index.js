@@ -62,18 +62,23 @@ export function createView(host, context) {
   }
 
   /** @param {() => unknown} change */
-  async function refold(change) {
+  function refold(change) {
     change();
     diagram.refold();
-    if (await arrive()) showPhase("free", motionAllowed());
+    diagram.go(index, (next) => {
+      arrive(next);
+      showPhase("free", motionAllowed());
+    });
   }
 
-  /** Lays the step out and fills in all but the picture. False if another step has been asked for since. */
-  async function arrive() {
-    const next = await diagram.go(index);
-    if (!next) return false;
-    picture = "cast" in next ? /** @type {HeapPicture} */ (next) : null;
-    const stranded = picture && !picture.cast.step.collection ? strandedTexts(picture.cast) : [];
+  /**
+   * Fills in all but the drawing.
+   * @param {HeapPicture} next
+   */
+  function arrive(next) {
+    picture = next;
+    const { collection } = next.cast.step;
+    const stranded = collection ? [] : strandedTexts(next.cast);
     fill(
       status,
       stranded.length > 0 && html("span", { class: "badge bad" }, stranded[1]),
@@ -81,11 +86,9 @@ export function createView(host, context) {
     );
     set(showAll, { "aria-pressed": folding.everything });
     foldAgain.hidden = !folding.opened.size;
-    collect.hidden = !context.collectAt || Boolean(picture?.cast.step.collection);
+    collect.hidden = !context.collectAt || Boolean(collection);
     collect.classList.toggle("primary", stranded.length > 0);
-    if (!picture) diagram.paint(next, false);
     describeSelection();
-    return picture !== null;
   }
 
   function describeSelection() {
@@ -124,7 +127,7 @@ export function createView(host, context) {
     phaseBar.show(collection, phase);
     const beats =
       phase === "free" ? cascade(picture) : phase === "rescue" && collection ? rescueWaves(picture, collection) : [];
-    const whole = await play(beats);
+    const whole = !beats.length || (await play(beats));
     if (whole) showPhase(phase, true);
     return whole;
   }
@@ -141,16 +144,18 @@ export function createView(host, context) {
   phaseBar.show(undefined, "free");
 
   return {
-    async draw(moment) {
+    draw(moment) {
       index = moment.index;
       // The sentence takes room from the stage, so it comes before the layout.
       phaseBar.show(moment.step.collection, "free");
-      if (!(await arrive())) return;
-      if (!moment.animate) return showPhase("free", false);
-      for (const phase of moment.step.collection ? PHASES.slice(0, -1) : []) {
-        if (!(await playPhase(phase)) || !(await diagram.motion.wait(PHASE_MS))) return;
-      }
-      if (await playPhase("free")) await diagram.motion.settled();
+      return diagram.go(index, async (next) => {
+        arrive(next);
+        if (!moment.animate) return showPhase("free", false);
+        for (const phase of moment.step.collection ? PHASES.slice(0, -1) : []) {
+          if (!(await playPhase(phase)) || !(await diagram.motion.wait(PHASE_MS))) return;
+        }
+        if (await playPhase("free")) await diagram.motion.settled();
+      });
     },
 
     picture: () => diagram.surface,

@@ -12,7 +12,8 @@ import { describe } from "./wording.js";
 /** @import { Cast } from "../graph/cast.js" */
 /** @import { Box, Picture } from "../graph/picture.js" */
 /** @import { ViewContext } from "../view.js" */
-/** @import { Folded, Folding, Group } from "./fold.js" */
+/** @import { Group } from "./draft.js" */
+/** @import { Folded, Folding } from "./fold.js" */
 
 /** @typedef {Picture & { cast: Cast, groupOf: Folded["groupOf"], deaths: string[] }} HeapPicture */
 

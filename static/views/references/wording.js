@@ -5,7 +5,7 @@ import { bytesOf } from "../graph/cast.js";
 
 /** @import { HeapObject } from "../../player/trace.js" */
 /** @import { Cast } from "../graph/cast.js" */
-/** @import { Group } from "./fold.js" */
+/** @import { Group } from "./draft.js" */
 
 const MOST_FIELDS = 2;
 
@@ -57,7 +57,7 @@ function contentsOf(cast, id, object) {
       if (!total) return [t("graphs.references.empty_container")];
       const listed = !object.refs.length && !object.more && total <= 4 && ["list", "tuple"].includes(object.type);
       if (listed) return [fields.map(([, text]) => text).join(", ")];
-      return [total === 1 ? t("graphs.references.one_item") : t("graphs.references.items", { count: total })];
+      return [t("graphs.references.items", { count: total })];
     }
     case "instance":
       return fields
