@@ -9,8 +9,9 @@ from starlette.middleware import Middleware
 from starlette.middleware.gzip import GZipMiddleware
 from uvicorn.middleware.proxy_headers import ProxyHeadersMiddleware
 
-from app import pages, static_files
+from app import api_reference, operator_table, pages, static_files
 from app.api import health, operations, programs, views
+from app.lessons import routes as lessons
 from app.runs.runner import Runner
 from app.settings import Settings
 from app.web.gate import Gate
@@ -23,9 +24,12 @@ ROUTERS = (
     programs.router,
     operations.router,
     views.router,
+    lessons.router,
+    operator_table.router,
     health.router,
     static_files.router,
     pages.router,
+    api_reference.router,
 )
 
 

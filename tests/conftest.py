@@ -2,10 +2,7 @@
 
 import pytest
 
-from tests.server import Server
-
-# A busy machine must not change an answer, so limits on clock time are out of the way unless a test sets its own.
-PATIENT = ("--wall-seconds", 80, "--fix-seconds", 60, "--queue-seconds", 80)
+from tests.server import PATIENT, Server
 
 
 @pytest.fixture(scope="session")

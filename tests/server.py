@@ -12,6 +12,10 @@ import httpx
 ROOT = Path(__file__).parents[1]
 
 
+# A busy machine must not change an answer, so limits on clock time are out of the way unless a test sets its own.
+PATIENT = ("--wall-seconds", 80, "--fix-seconds", 60, "--queue-seconds", 80)
+
+
 class Server:
     def __init__(self, *flags, env=None):
         self._log = tempfile.TemporaryFile("a+")  # noqa: SIM115 (it lives as long as the server)
@@ -42,6 +46,9 @@ class Server:
         response = self.http.post("/api/v1/run", json={"code": code, **fields}, headers=headers)
         assert response.status_code == 200, f"{response.text}\n{self.log[-2000:]}"
         return response.json()
+
+    def metric(self, name):
+        return float(re.search(rf"^stridescope_{re.escape(name)} (\S+)", self.http.get("/metrics").text, re.M)[1])
 
     def stop(self):
         self.http.close()

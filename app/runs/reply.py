@@ -157,7 +157,7 @@ class Reply:
 
 
 def _salvage(text: bytes) -> tuple[list[Line], bool]:
-    """The lines up to the first bad one, and whether that is all. A lone surrogate, which Python allows, becomes `?`."""
+    """The lines up to the first bad one, and whether that is all. Half a surrogate pair becomes `?`."""
     lines: list[Line] = []
     for raw in text.split(b"\n"):
         try:

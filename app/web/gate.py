@@ -21,9 +21,6 @@ READING = ("GET", "HEAD")
 BODY_SECONDS = 30
 JSON_GROWTH = 6
 """A byte of a program takes at most this many in JSON."""
-FILE_BYTES = 10**7
-"""A notebook is mostly pictures, which are dropped."""
-FILE_ROUTE = "/api/v1/program"
 
 
 class Gate:
@@ -90,18 +87,14 @@ class Gate:
         return response
 
     async def _read_body(self, request: Request) -> bytes:
-        if request.scope["path"] == FILE_ROUTE:
-            limit, too_large = FILE_BYTES, Refusal(413, "service.file_too_large", limit=FILE_BYTES)
-        else:
-            limit = self._settings.max_program_bytes * JSON_GROWTH + 1000
-            too_large = Refusal(413, "service.request_too_large", limit=self._settings.max_program_bytes)
+        limit = self._settings.max_program_bytes
         body = bytearray()
         try:
             async with asyncio.timeout(BODY_SECONDS):
                 async for chunk in request.stream():
                     body += chunk
-                    if len(body) > limit:
-                        raise too_large
+                    if len(body) > limit * JSON_GROWTH + 1000:
+                        raise Refusal(413, "service.request_too_large", limit=limit)
         except TimeoutError:
             raise Refusal(408, "service.request_too_slow", seconds=BODY_SECONDS) from None
         return bytes(body)

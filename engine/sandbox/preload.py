@@ -8,17 +8,32 @@ import warnings
 import engine.torch
 import engine.tracer
 
-STANDARD_MODULES = ["__future__", "abc", "argparse", "array", "ast", "atexit", "base64", "binascii", "bisect", "calendar", "cmath", "codecs", "collections", "collections.abc", "colorsys", "contextlib", "contextvars", "copy", "copyreg", "csv", "ctypes", "dataclasses", "datetime", "decimal", "difflib", "dis", "enum", "errno", "fnmatch", "fractions", "functools", "gc", "glob", "graphlib", "hashlib", "heapq", "importlib", "importlib.util", "inspect", "io", "itertools", "json", "keyword", "linecache", "locale", "logging", "math", "numbers", "operator", "os", "os.path", "pathlib", "pickle", "platform", "pprint", "queue", "random", "re", "reprlib", "shutil", "signal", "socket", "statistics", "string", "struct", "subprocess", "sys", "tempfile", "textwrap", "threading", "time", "timeit", "token", "tokenize", "traceback", "tracemalloc", "types", "typing", "unicodedata", "unittest", "uuid", "warnings", "weakref", "zlib", "_strptime"]
-CODECS = ["ascii", "cp437", "cp949", "cp1252", "euc_kr", "idna", "latin_1", "raw_unicode_escape", "unicode_escape", "utf_8_sig", "utf_16", "utf_16_be", "utf_16_le", "utf_32", "utf_32_be", "utf_32_le"]
-LIBRARIES = ["numpy", "numpy.char", "numpy.ctypeslib", "numpy.dtypes", "numpy.exceptions", "numpy.fft", "numpy.lib.array_utils", "numpy.lib.recfunctions", "numpy.lib.stride_tricks", "numpy.linalg", "numpy.ma", "numpy.polynomial", "numpy.random", "numpy.rec", "numpy.strings", "numpy.testing", "numpy.typing", "einops", "ml_dtypes"]
+STANDARD_MODULES = """
+    __future__ abc argparse array ast atexit base64 binascii bisect calendar cmath codecs collections collections.abc
+    colorsys contextlib contextvars copy copyreg csv ctypes dataclasses datetime decimal difflib dis enum errno fnmatch
+    fractions functools gc glob graphlib hashlib heapq importlib importlib.util inspect io itertools json keyword
+    linecache locale logging math numbers operator os os.path pathlib pickle platform pprint queue random re reprlib
+    shutil signal socket statistics string struct subprocess sys tempfile textwrap threading time timeit token tokenize
+    traceback tracemalloc types typing unicodedata unittest uuid warnings weakref zlib _strptime
+"""
+CODECS = """
+    ascii cp437 cp949 cp1252 euc_kr idna latin_1 raw_unicode_escape unicode_escape utf_8_sig utf_16 utf_16_be utf_16_le
+    utf_32 utf_32_be utf_32_le
+"""
+LIBRARIES = """
+    numpy numpy.char numpy.ctypeslib numpy.dtypes numpy.exceptions numpy.fft numpy.lib.array_utils
+    numpy.lib.recfunctions numpy.lib.stride_tricks numpy.linalg numpy.ma numpy.polynomial numpy.random numpy.rec
+    numpy.strings numpy.testing numpy.typing einops ml_dtypes
+"""
 
 
 def load_offered_modules() -> None:
     """Whatever is in `sys.modules` afterwards is offered."""
     engine.torch.install()
+    codecs = [f"encodings.{codec}" for codec in CODECS.split()]
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        for name in (*STANDARD_MODULES, *(f"encodings.{codec}" for codec in CODECS), *LIBRARIES):
+        for name in (*STANDARD_MODULES.split(), *codecs, *LIBRARIES.split()):
             importlib.import_module(name)
     site.setquit()
     sys.argv[:] = ["program.py"]

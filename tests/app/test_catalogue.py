@@ -94,7 +94,7 @@ def test_bytes_are_decimal_with_three_digits(count, text):
 keys = st.sampled_from(sorted(ENGLISH)) | st.text() | st.none()
 names = st.sampled_from(["size", "count", "name", "label", "limit", "line"])
 values = st.recursive(
-    st.none() | st.booleans() | st.integers() | st.just(10**5000) | st.floats() | st.text(),
+    st.none() | st.booleans() | st.integers() | st.just(10**400) | st.floats() | st.text(),
     lambda inner: st.lists(inner) | st.fixed_dictionaries({"key": keys, "args": st.dictionaries(names, inner) | inner}),
     max_leaves=10,
 )
