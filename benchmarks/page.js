@@ -1,0 +1,44 @@
+// The part of benchmarks/page.py that runs in the page. Times end once the browser has painted the frame.
+
+(() => {
+  const nextFrame = () => new Promise(requestAnimationFrame);
+  const drawing = () => document.querySelector(".picture:not([data-settled])");
+
+  /** A message posted during a frame is handled when that frame's style, layout and paint are done. */
+  function painted() {
+    const { port1, port2 } = new MessageChannel();
+    port2.postMessage(null);
+    return new Promise((resolve) => (port1.onmessage = resolve));
+  }
+
+  window.timeSteps = async (steps) => {
+    const slider = document.querySelector(".track input");
+    const times = [];
+    for (const step of steps) {
+      await nextFrame();
+      const start = performance.now();
+      slider.value = step;
+      slider.dispatchEvent(new Event("input"));
+      do await painted();
+      while (drawing());
+      times.push(performance.now() - start);
+    }
+    return times;
+  };
+
+  window.timeFrames = async () => {
+    const forward = document.querySelector("[data-move=forward]");
+    const times = [];
+    while (forward.ariaDisabled !== "true") {
+      forward.click();
+      // The first frame draws the step, which `timeSteps` measures.
+      await nextFrame();
+      while (drawing()) {
+        const start = await nextFrame();
+        await painted();
+        times.push(performance.now() - start);
+      }
+    }
+    return times;
+  };
+})();

@@ -1,0 +1,117 @@
+"""Measures the page in Chromium: the size of the first load, the time to draw a step, and the time of a frame.
+
+python -m benchmarks.page [--steps N]
+"""
+
+import argparse
+import random
+import shutil
+import statistics
+from pathlib import Path
+
+from playwright.sync_api import Browser, Request, expect, sync_playwright
+
+from tests.browser.reader import Reader
+from tests.server import ROOT, Server
+
+TABS = ("layout", "autograd", "references")
+CORE_CASES = sorted((ROOT / "tests/conformance/cases/core").glob("*.py"))
+LONG_TRACE = 2_000
+LONG_PROGRAMS = {
+    "views": """\
+import torch
+x = torch.arange(24).view(2, 3, 4)
+for i in range(340):
+    turned = x.permute(2, 0, 1)
+    flat = turned.contiguous().view(-1)
+    x[0, 0, i % 4] = flat[i % 24]
+""",
+    "training": """\
+import torch
+from torch import nn
+model = nn.Sequential(nn.Linear(4, 8), nn.ReLU(), nn.Linear(8, 1))
+optimizer = torch.optim.SGD(model.parameters(), lr=0.1)
+x, y = torch.randn(16, 4), torch.randn(16, 1)
+for step in range(110):
+    loss = ((model(x) - y) ** 2).mean()
+    optimizer.zero_grad()
+    loss.backward()
+    optimizer.step()
+""",
+    "objects": """\
+import numpy as np
+class Node:
+    def __init__(self, parent):
+        self.data = np.ones(100)
+        self.parent = parent
+nodes = [None]
+for i in range(450):
+    nodes.append(Node(nodes[i // 2]))
+    nodes[-1].me = nodes[-1]
+""",
+}
+
+
+def new_reader(browser: Browser, url: str) -> Reader:
+    page = browser.new_page(viewport={"width": 1440, "height": 790})
+    page.add_init_script(path=Path(__file__).with_suffix(".js"))
+    return Reader(page, url)
+
+
+def first_load(reader: Reader) -> None:
+    requests: list[Request] = []
+    reader.page.context.on("requestfinished", lambda request: requests.append(request))
+    reader.visit().page.wait_for_load_state("networkidle")
+    size = sum(request.sizes()["responseBodySize"] for request in requests)
+    print(f"First load: {size / 1000:.0f} KB as sent, in {len(requests)} requests (target: 250 KB)")
+
+
+def summary(times: list[float], target: int) -> str:
+    high = statistics.quantiles(times, n=100, method="inclusive")[94]
+    late = sum(time > target for time in times)
+    return (
+        f"median {statistics.median(times):5.1f}, 95% {high:5.1f}, worst {max(times):5.1f} ms; "
+        f"{late} of {len(times)} over {target} ms"
+    )
+
+
+def steps(reader: Reader, sample: int) -> None:
+    print("Drawing a step of a long trace, in random order:")
+    for name, code in LONG_PROGRAMS.items():
+        count = reader.paste(code).step_count
+        assert count >= LONG_TRACE, f"{name} has only {count} steps"
+        order = random.Random(1).sample(range(count), min(sample, count))
+        for tab in TABS:
+            times = reader.show_tab(tab).page.evaluate("(steps) => timeSteps(steps)", order)
+            print(f"  {name:8} {count:5} steps, {tab:10} {summary(times, 50)}")
+
+
+def frames(reader: Reader) -> None:
+    print("A frame of animation, over the core cases:")
+    for tab in TABS:
+        times = []
+        for case in CORE_CASES:
+            reader.paste(case.read_text(encoding="utf-8")).show_tab(tab).go_to(0)
+            times += reader.page.evaluate("timeFrames()")
+        print(f"  {tab:10} {summary(times, 16)}")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--steps", type=int, default=200, help="steps to draw for each program and tab")
+    sample = parser.parse_args().steps
+    expect.set_options(timeout=60_000)
+    server = Server()
+    try:
+        with sync_playwright() as playwright:
+            reader = new_reader(playwright.chromium.launch(executable_path=shutil.which("chromium")), server.url)
+            first_load(reader)
+            steps(reader, sample)
+            frames(reader)
+            assert not reader.errors, reader.errors
+    finally:
+        server.stop()
+
+
+if __name__ == "__main__":
+    main()

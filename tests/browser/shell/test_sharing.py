@@ -1,0 +1,104 @@
+"""Links, drafts, the embedded player and the choice of language."""
+
+import json
+import re
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+from playwright.sync_api import expect
+
+from tests.browser.shell.programs import BACKWARD, RING
+from tests.server import ROOT
+
+FIXTURES = Path(__file__).with_name("version1")
+
+
+def shared(reader, field):
+    value = reader.choose("share").page.locator(f"#share-{field}").input_value()
+    reader.page.keyboard.press("Escape")
+    return value
+
+
+def test_a_link_opens_the_same_comparison_step_and_tab(new_reader):
+    sender = new_reader().visit().choose("compare", "expand_repeat").settle().go_to(2).show_tab("references")
+    receiver = new_reader().visit(shared(sender, "link"))
+    assert (receiver.code(0), receiver.code(1), receiver.step) == (sender.code(0), sender.code(1), 2)
+    expect(receiver.page.get_by_role("tab", selected=True)).to_have_text("References")
+
+
+def test_links_of_version_1_still_open(reader):
+    for link in json.loads((FIXTURES / "links.json").read_text(encoding="utf-8")):
+        reader.visit("/" + link["fragment"])
+        assert [reader.code(side) for side in range(len(link["codes"]))] == link["codes"]
+        assert reader.step == link["position"]
+        expect(reader.page.locator(f"#tab-{link['tab']}")).to_have_attribute("aria-selected", "true")
+
+
+def test_the_script_in_the_docs_makes_a_link(reader):
+    script = re.search(r"```python\n(.*?)```", (ROOT / "docs/sharing.md").read_text(encoding="utf-8"), re.DOTALL)[1]
+    fragment = subprocess.check_output([sys.executable, "-c", script], text=True).strip()
+    assert reader.visit("/" + fragment).code().endswith("torch.ones(2, 3).t()")
+
+
+def test_the_draft_outlives_a_reload_a_link_and_edits_to_the_link(new_reader):
+    link = shared(new_reader().paste(BACKWARD), "link")
+    reader = new_reader().paste(RING)
+    assert reader.visit().code() == RING
+
+    assert reader.visit(link[:-9]).code() == RING
+    expect(reader.notice).to_contain_text("This link is damaged")
+
+    assert reader.visit(link).code() == BACKWARD
+    reader.page.get_by_role("button", name="Back to your draft").click()
+    assert reader.settle().code() == RING
+
+    reader.visit(link).editor.press("#")
+    assert reader.visit().code() == "#" + BACKWARD
+    reader.page.get_by_text("Drafts").click()
+    reader.page.get_by_role("button", name="class Node:").click()
+    assert reader.settle().code() == RING
+
+
+def test_the_snippet_plays_in_another_page(reader, tmp_path):
+    post = tmp_path / "post.html"
+    post.write_text(shared(reader.paste(RING).go_to(3), "embed"), encoding="utf-8")
+    caption = reader.caption.text_content()
+    reader.page.goto(post.as_uri())
+    frame = reader.page.frame_locator("iframe")
+    expect(frame.locator(".caption").first).to_have_text(caption)
+    frame.get_by_role("button", name="Last step").click()
+    expect(frame.locator(".legend")).to_contain_text("stranded160 KB")
+
+
+def test_the_curl_command_holds_the_program_whatever_its_quotes(reader, server):
+    code = """print('it\\'s', "$HOME `pwd` 한글")"""
+    words = shlex.split(shared(reader.paste(code), "curl"))
+    assert words[:3] == ["curl", "-sS", f"{server.url}/api/v1/run"]
+    assert server.run(**json.loads(words[-1]))["stdout"] == "it's $HOME `pwd` 한글\n"
+
+
+def test_without_a_sandbox_a_link_waits_for_a_click(new_reader, start_server):
+    fragment = shared(new_reader().paste(RING), "link").partition("#")[2]
+    server = start_server("--sandbox", "none")
+    reader = new_reader(url=server.url).visit(f"/?token={server.token}")
+    runs = []
+    reader.page.on("request", lambda request: request.method == "POST" and runs.append(request))
+    for path in ("/", "/embed"):
+        runs.clear()
+        reader.visit(f"{path}#{fragment}")
+        expect(reader.page.locator(".picture-message").first).to_contain_text("no sandbox")
+        assert (reader.code(), runs) == (RING, [])
+        reader.page.get_by_role("button", name="Run", exact=True).click()
+        expect(reader.view).to_contain_text("Node")
+
+
+def test_the_language_follows_the_browser_until_it_is_switched(new_reader):
+    reader = new_reader(locale="ko-KR").paste(RING).go_to(2)
+    assert reader.badges(11) == ["160 KB 수집 대기"]
+    with reader.page.expect_event("load"):
+        reader.choose("language")
+    reader.started()
+    assert (reader.badges(11), reader.step) == (["160 KB stranded"], 2)
+    expect(reader.visit().page.locator("html")).to_have_attribute("lang", "en")
