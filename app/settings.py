@@ -34,7 +34,7 @@ class Settings(BaseSettings):
 
     host: str = "127.0.0.1"
     """Address to listen on."""
-    port: int = Field(8000, ge=0, le=65535)
+    port: int = Field(default=8000, ge=0, le=65535)
     """Port to listen on; 0 takes a free one."""
     allowed_hosts: Annotated[list[str], NoDecode] = []
     """Host names to answer to besides localhost, separated by commas. On a public address, none means any."""
@@ -43,38 +43,38 @@ class Settings(BaseSettings):
     sandbox: Literal["seccomp", "none"] = "seccomp" if sys.platform == "linux" else "none"
     """With none, programs are not confined: the server takes loopback only, and asks for a token."""
 
-    max_program_bytes: int = Field(200_000, gt=0)
+    max_program_bytes: int = Field(default=200_000, gt=0)
     """Size of a program."""
-    max_nesting: int = Field(200, gt=0)
+    max_nesting: int = Field(default=200, gt=0)
     """Depth of a program's syntax tree."""
-    cpu_seconds: float = Field(5, gt=0, le=3600)
+    cpu_seconds: float = Field(default=5, gt=0, le=3600)
     """Processor time of a run."""
-    wall_seconds: float = Field(15, gt=0, le=3600)
+    wall_seconds: float = Field(default=15, gt=0, le=3600)
     """Clock time of a run."""
-    memory_mb: int = Field(512, ge=16)
+    memory_mb: int = Field(default=512, ge=16)
     """Memory that a run may allocate."""
-    max_output_chars: int = Field(200_000, gt=0)
+    max_output_chars: int = Field(default=200_000, gt=0)
     """Characters that a run may print."""
-    max_steps: int = Field(8_000, gt=0)
+    max_steps: int = Field(default=8_000, gt=0)
     """Steps kept in full; later ones thin out."""
-    max_objects: int = Field(30_000, gt=0)
+    max_objects: int = Field(default=30_000, gt=0)
     """Objects that a trace follows."""
-    max_trace_mb: float = Field(24, gt=0, le=1000)
+    max_trace_mb: float = Field(default=24, gt=0, le=1000)
     """Size of a worker's reply."""
-    fix_seconds: float = Field(3, ge=0, le=3600)
+    fix_seconds: float = Field(default=3, ge=0, le=3600)
     """Clock time for trying all the fixes of a run; 0 offers none."""
 
     workers: int = Field(default_factory=lambda: min(_cores(), 16) + 1, gt=0)
     """Programs started at once. By default one more than the cores."""
-    slow_workers: int = Field(4, gt=0)
+    slow_workers: int = Field(default=4, gt=0)
     """Slow programs that may go on running beside those, at low priority."""
-    slow_after_seconds: float = Field(0.2, gt=0, le=3600)
+    slow_after_seconds: float = Field(default=0.2, gt=0, le=3600)
     """Time after which a program counts as slow."""
-    max_queue: int = Field(1000, ge=0)
+    max_queue: int = Field(default=1000, ge=0)
     """Requests that may wait for a worker."""
-    queue_seconds: float = Field(30, gt=0, le=3600)
+    queue_seconds: float = Field(default=30, gt=0, le=3600)
     """Time that a request may wait for a worker."""
-    rate_per_minute: int | None = Field(None, ge=0)
+    rate_per_minute: int | None = Field(default=None, ge=0)
     """API requests a minute from one address; 0 is no limit. By default 6000 in public and 0 on loopback."""
 
     access_log: bool | None = None

@@ -60,9 +60,8 @@ class End(TypedDict, total=False):
     partial: bool
 
 
-ReportedStep = TypedDict(  # type: ignore[misc]  # a step, but for its caption; mypy wants the fields spelled out
-    "ReportedStep", {**Step.__annotations__, "caption": Required[Unworded]}, total=False
-)
+_STEP_FIELDS = {**Step.__annotations__, "caption": Required[Unworded]}
+ReportedStep = TypedDict("ReportedStep", _STEP_FIELDS, total=False)  # type: ignore[misc]  # mypy wants a literal
 
 
 class Line(TypedDict, total=False):

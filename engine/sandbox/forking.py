@@ -26,7 +26,7 @@ class TemplateProcess:
         with theirs:
             self._process = subprocess.Popen(
                 python_command("engine.sandbox.template", json.dumps(asdict(limits))),
-                stdin=theirs,
+                stdin=theirs.fileno(),
                 stdout=subprocess.DEVNULL,
                 env=environment(),
                 cwd="/",
