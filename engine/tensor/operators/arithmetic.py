@@ -1,4 +1,4 @@
-"""Arithmetic between two operands, with broadcasting."""
+"""Adding, subtracting, multiplying and dividing, with broadcasting."""
 
 from __future__ import annotations
 
@@ -9,26 +9,100 @@ import numpy as np
 from engine.autograd.derivatives import Needs, derivative
 from engine.autograd.saved import wrapped
 from engine.tensor.declare import operator
-from engine.tensor.kernels import elementwise
-from engine.tensor.samples import with_an_operand
+from engine.tensor.dtype_checks import NUMBERS, check_fits, require
+from engine.tensor.dtypes import DType, bool_, floating, number_dtype, result_type
+from engine.tensor.kernels import Kernel, cast, elementwise
+from engine.tensor.operators.constructors import zeros_like
+from engine.tensor.operators.scalar_arithmetic import scaled
+from engine.tensor.operators.underived import without_derivative
+from engine.tensor.samples import Call, Draw, call, with_an_operand
+from engine.tensor.storage import Array
 from engine.tensor.tensor import Number, Operand, Tensor, tracks
+
+_UNSET: Any = object()
+
+
+def dtype_of(operand: Operand) -> DType:
+    return operand._dtype if isinstance(operand, Tensor) else number_dtype(operand)
+
+
+def _with_alpha(draw: Draw) -> Call:
+    return call(*with_an_operand(draw).args, **draw.choice({}, {}, {"alpha": draw.number()}))
+
+
+def _scaled_sum(combine: Kernel, input: Operand, other: Operand, alpha: Number) -> Tensor:
+    if alpha == 1 and type(alpha) is int:
+        return elementwise(combine, input, other)
+    dtype = result_type(input, other)
+    if isinstance(alpha, bool) and dtype is not bool_:
+        raise RuntimeError("Boolean alpha only supported for Boolean results.")
+    if isinstance(alpha, float) and not dtype.is_floating_point:
+        raise RuntimeError("For integral input tensors, argument alpha must be a whole number.")
+    check_fits(alpha, dtype)
+    return elementwise(lambda a, b: combine(a, cast(alpha, dtype) * b), input, other)
 
 
 @derivative("AddBackward0")
 def add_backward(grad: Tensor, needs: Needs, alpha: Number) -> Any:
-    return grad, grad * alpha if needs[1] and alpha != 1 else grad
+    return grad, scaled(grad, alpha) if needs[1] else None
 
 
-@operator(inplace=True, symbol="add", reflected=lambda tensor, other: add(tensor, other), sample=with_an_operand)
+@operator(inplace=True, symbol="add", reflected=lambda tensor, other: add(tensor, other), sample=_with_alpha)
 def add(input: Operand, other: Operand, *, alpha: Number = 1) -> Tensor:
     """The sum `input + alpha * other`."""
-    result = elementwise(np.add if alpha == 1 else lambda a, b: a + alpha * b, input, other)
-    return add_backward.record(result, (input, other), alpha=alpha)
+    return add_backward.record(_scaled_sum(np.add, input, other, alpha), (input, other), alpha=alpha)
+
+
+def difference(input: Operand, other: Operand, alpha: Number = 1) -> Tensor:
+    masks = (dtype_of(input) is bool_) + (dtype_of(other) is bool_)
+    if masks:
+        operands = "two bool tensors" if masks == 2 else "a bool tensor"
+        raise RuntimeError(
+            f"Subtraction, the `-` operator, with {operands} is not supported. `~` inverts a mask and `^` compares two."
+        )
+    return _scaled_sum(np.subtract, input, other, alpha)
+
+
+@derivative("SubBackward0")
+def sub_backward(grad: Tensor, needs: Needs, alpha: Number) -> Any:
+    return grad, scaled(-grad, alpha) if needs[1] else None
+
+
+@operator(
+    aliases=["subtract"],
+    inplace=True,
+    symbol="sub",
+    reflected=lambda tensor, other: rsub(tensor, other),
+    sample=_with_alpha,
+)
+def sub(input: Operand, other: Operand, *, alpha: Number = 1) -> Tensor:
+    """The difference `input - alpha * other`."""
+    return sub_backward.record(difference(input, other, alpha), (input, other), alpha=alpha)
+
+
+@derivative("RsubBackward0")
+def rsub_backward(grad: Tensor, needs: Needs, alpha: Number) -> Any:
+    return scaled(-grad, alpha) if needs[0] else None, grad
+
+
+@derivative("RsubBackward1")
+def rsub_number_backward(grad: Tensor, needs: Needs, alpha: Number) -> Tensor:
+    return scaled(-grad, alpha)
+
+
+@operator(method=False, sample=_with_alpha)
+def rsub(input: Tensor, other: Operand, *, alpha: Number = 1) -> Tensor:
+    """The difference `other - alpha * input`, which is how `1 - x` is computed."""
+    result = difference(other, input, alpha)
+    if isinstance(other, Tensor):
+        return rsub_backward.record(result, (input, other), alpha=alpha)
+    return rsub_number_backward.record(result, [input], alpha=alpha)
 
 
 @derivative("MulBackward0")
 def mul_backward(grad: Tensor, needs: Needs, self: Operand, other: Operand) -> Any:
-    return grad * other if needs[0] else None, grad * self if needs[1] else None
+    other_grad = mul(grad, self) if needs[1] else None
+    return mul(grad, other) if needs[0] else None, other_grad
 
 
 @operator(
@@ -46,3 +120,127 @@ def mul(input: Operand, other: Operand) -> Tensor:
         other=wrapped(other) if tracks(input) else None,
         self=wrapped(input) if tracks(other) else None,
     )
+
+
+def _dividing(kernel: Kernel, input: Operand, other: Operand) -> Tensor:
+    """For quotients and remainders that stay whole numbers, where there is no infinity to give."""
+
+    def checked(dividend: Array, divisor: Array) -> Array:
+        if divisor.dtype.kind != "f" and not divisor.all():
+            raise RuntimeError("ZeroDivisionError")
+        return kernel(dividend, divisor)
+
+    return elementwise(checked, input, other)
+
+
+def _truncated_quotient(dividend: Array, divisor: Array) -> Array:
+    if dividend.dtype.kind == "f":
+        return np.trunc(dividend / divisor)
+    return (dividend - np.fmod(dividend, divisor)) // divisor
+
+
+def _quotient(input: Operand, other: Operand, rounding_mode: str | None) -> Tensor:
+    if rounding_mode is None:
+        return elementwise(np.divide, input, other, dtype=floating(result_type(input, other)))
+    if rounding_mode not in ("trunc", "floor"):
+        raise RuntimeError(f"div expected rounding_mode to be None, 'trunc' or 'floor', not {rounding_mode!r}")
+    require(NUMBERS, f"div_{rounding_mode}_cpu", result_type(input, other))
+    return _dividing(np.floor_divide if rounding_mode == "floor" else _truncated_quotient, input, other)
+
+
+def _div_gradients(grad: Tensor, needs: Needs, self: Operand, other: Operand, rounding_mode: str | None = None) -> Any:
+    if rounding_mode is not None:
+        return [zeros_like(grad) if needed else None for needed in needs]
+    other_grad = -grad * div(div(self, other), other) if needs[1] else None
+    return div(grad, other) if needs[0] else None, other_grad
+
+
+div_backward = derivative("DivBackward0")(_div_gradients)
+div_rounding_backward = derivative("DivBackward2")(_div_gradients)
+
+
+def _with_rounding(draw: Draw) -> Call:
+    rounding = {"rounding_mode": draw.choice(None, "floor", "trunc")}
+    return call(*with_an_operand(draw).args, **draw.choice({}, {}, rounding))
+
+
+@operator(
+    aliases=["divide", "true_divide"],
+    inplace=True,
+    symbol="truediv",
+    reflected=lambda tensor, other: mul(tensor.reciprocal(), other),
+    sample=_with_rounding,
+)
+def div(input: Operand, other: Operand, *, rounding_mode: str | None = _UNSET) -> Tensor:
+    """The quotient, as floats unless it is rounded. The dividend is saved only for the divisor's gradient."""
+    saved = {"other": wrapped(other), "self": wrapped(input) if tracks(other) else None}
+    if rounding_mode is _UNSET:
+        return div_backward.record(_quotient(input, other, None), (input, other), **saved)
+    result = _quotient(input, other, rounding_mode)
+    return div_rounding_backward.record(result, (input, other), rounding_mode=rounding_mode, **saved)
+
+
+floor_divide_backward = without_derivative("floor_divide")
+
+
+@operator(
+    inplace=True,
+    symbol="floordiv",
+    reflected=lambda tensor, other: floor_divide(other, tensor),
+    sample=with_an_operand,
+)
+def floor_divide(input: Operand, other: Operand) -> Tensor:
+    """The quotient, rounded down."""
+    inputs = [operand for operand in (input, other) if tracks(operand)]
+    return floor_divide_backward.record(_quotient(input, other, "floor"), inputs)
+
+
+def _declare_remainder(name: str, summary: str, kernel: Kernel, rounding_mode: str, **options: Any) -> None:
+    def gradients(grad: Tensor, needs: Needs, self: Tensor, other: Tensor) -> Any:
+        return grad, -grad * div(self, other, rounding_mode=rounding_mode) if needs[1] else None
+
+    by_number = derivative(f"{name.capitalize()}Backward0")(lambda grad, needs: grad)
+    by_tensor = derivative(f"{name.capitalize()}Backward1")(gradients)
+    of_number = without_derivative(name)
+
+    def forward(input: Operand, other: Operand) -> Tensor:
+        require(NUMBERS, f"{name}_cpu", result_type(input, other))
+        result = _dividing(kernel, input, other)
+        if not isinstance(input, Tensor):
+            return of_number.record(result, [other])
+        if not isinstance(other, Tensor):
+            return by_number.record(result, [input])
+        saved = {"other": other, "self": input} if tracks(other) else {"other": None, "self": None}
+        return by_tensor.record(result, (input, other), **saved)
+
+    forward.__doc__ = summary
+    operator(
+        name, inplace=True, reflected=lambda tensor, other: forward(other, tensor), sample=with_an_operand, **options
+    )(forward)
+
+
+_declare_remainder(
+    "remainder", "What is left after division, with the divisor's sign.", np.remainder, "floor", symbol="mod"
+)
+_declare_remainder("fmod", "What is left after division, with the dividend's sign.", np.fmod, "trunc")
+
+
+@derivative("NegBackward0")
+def neg_backward(grad: Tensor, needs: Needs) -> Tensor:
+    return neg(grad)
+
+
+@operator(aliases=["negative"], inplace=True, symbol="neg")
+def neg(input: Tensor) -> Tensor:
+    """The opposite of each element."""
+    if input.dtype is bool_:
+        raise RuntimeError("Negation, the `-` operator, on a bool tensor is not supported. `~` inverts a mask.")
+    return neg_backward.record(elementwise(np.negative, input), [input])
+
+
+@operator(effect="same or copy", symbol="pos")
+def positive(input: Tensor) -> Tensor:
+    """The tensor itself."""
+    if input.dtype is bool_:
+        raise RuntimeError("The `+` operator, on a bool tensor is not supported.")
+    return input

@@ -1,0 +1,181 @@
+"""Operators that answer yes or no for each element, and the logic of masks and bits."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from engine.autograd.derivatives import derivative
+from engine.layout import preserved_layout
+from engine.tensor.declare import operator
+from engine.tensor.dtype_checks import BITS, INTEGERS, Categories, require
+from engine.tensor.dtypes import bool_, result_type
+from engine.tensor.kernels import Kernel, allocate, common_device, compute, elementwise, values
+from engine.tensor.samples import Call, Draw, call, with_an_operand
+from engine.tensor.storage import Array
+from engine.tensor.tensor import Operand, Tensor
+from engine.tensor.writing import ZEROS, in_place
+
+
+def with_a_tensor(draw: Draw) -> Call:
+    return call(draw.x, draw.broadcastable())
+
+
+def _declare_comparison(name: str, sign: str, kernel: Kernel, aliases: Sequence[str] = ()) -> None:
+    def forward(input: Tensor, other: Operand) -> Tensor:
+        # Both sides are rounded to the common type first: in float16, 0.1 equals 0.1.
+        common = result_type(input, other).numpy
+        return elementwise(
+            lambda a, b: kernel(a.astype(common, copy=False), b.astype(common, copy=False)), input, other, returns=bool_
+        )
+
+    def zeros(grad: Tensor, needs: Any, infos: Any) -> list[Tensor]:
+        return [allocate(shape, dtype, grad.device, ZEROS) for shape, dtype in infos]
+
+    nodes = [derivative(f"{name.capitalize()}Backward{overload}")(zeros) for overload in range(2)]
+
+    def as_numbers(input: Tensor, other: Operand) -> Tensor:
+        inputs = [input, other] if isinstance(other, Tensor) else [input]
+        infos = tuple((tensor._layout.shape, tensor._dtype) for tensor in inputs)
+        return nodes[len(inputs) - 1].record(forward(input, other).to(input._dtype), inputs, infos=infos)
+
+    forward.__doc__ = f"A mask of where `input {sign} other`."
+    operator(name, aliases=aliases, inplace=in_place(as_numbers), symbol=name, sample=with_an_operand)(forward)
+
+
+_declare_comparison("eq", "==", np.equal)
+_declare_comparison("ne", "!=", np.not_equal, ["not_equal"])
+_declare_comparison("lt", "<", np.less, ["less"])
+_declare_comparison("le", "<=", np.less_equal, ["less_equal"])
+_declare_comparison("gt", ">", np.greater, ["greater"])
+_declare_comparison("ge", ">=", np.greater_equal, ["greater_equal"])
+
+
+def _declare_test(name: str, summary: str, kernel: Kernel) -> None:
+    def forward(input: Tensor) -> Tensor:
+        if name in ("isinf", "isfinite") and not input._dtype.is_floating_point:
+            return compute(kernel, [input], preserved_layout(input._layout), bool_)
+        return elementwise(kernel, input, returns=bool_)
+
+    forward.__doc__ = f"A mask of the elements that are {summary}."
+    operator(name)(forward)
+
+
+_declare_test("isnan", "NaN", np.isnan)
+_declare_test("isinf", "infinite", np.isinf)
+_declare_test("isfinite", "neither NaN nor infinite", np.isfinite)
+_declare_test("isposinf", "`inf`", lambda x: x == np.inf)
+_declare_test("isneginf", "`-inf`", lambda x: x == -np.inf)
+_declare_test("signbit", "negative, -0 included", np.signbit)
+
+
+def _declare_logical(word: str, kernel: Kernel) -> None:
+    def forward(input: Tensor, other: Tensor) -> Tensor:
+        return elementwise(kernel, input, other, returns=bool_)
+
+    forward.__doc__ = f"The logical {word.upper()}, counting any non-zero element as true."
+    operator(f"logical_{word}", inplace=True, sample=with_a_tensor)(forward)
+
+
+_declare_logical("and", np.logical_and)
+_declare_logical("or", np.logical_or)
+_declare_logical("xor", np.logical_xor)
+
+
+@operator(inplace=True)
+def logical_not(input: Tensor) -> Tensor:
+    """A mask of the elements that are zero or false."""
+    return elementwise(np.logical_not, input, returns=bool_)
+
+
+def _whole_operands(draw: Draw) -> Call:
+    dtype = draw.choice("bool", "int64", "uint8")
+    first = draw.choice(draw.x, draw.tensor(dtype=dtype))
+    return call(first, draw.choice(draw.broadcastable(dtype), draw.integer(0, 3)))
+
+
+def _declare_bitwise(name: str, summary: str, kernel: Kernel, symbol: str, accepted: Categories, routine: str) -> None:
+    def forward(input: Operand, other: Operand) -> Tensor:
+        dtype = result_type(input, other)
+        result = elementwise(kernel if dtype.category in accepted else np.maximum, input, other)
+        require(accepted, routine, dtype)
+        return result
+
+    def reflected(tensor: Tensor, other: Operand) -> Tensor:
+        return forward(tensor, other) if accepted is BITS else forward(other, tensor)
+
+    forward.__doc__ = summary
+    operator(name, inplace=True, symbol=symbol, reflected=reflected, sample=_whole_operands)(forward)
+
+
+for _word in ("and", "or", "xor"):
+    _name = f"bitwise_{_word}"
+    _declare_bitwise(
+        _name, f"The {_word.upper()} of masks or of bits.", getattr(np, _name), _word, BITS, f"{_name}_cpu"
+    )
+_declare_bitwise("bitwise_left_shift", "Shifts the bits left.", np.left_shift, "lshift", INTEGERS, "lshift_cpu")
+_declare_bitwise("bitwise_right_shift", "Shifts the bits right.", np.right_shift, "rshift", INTEGERS, "rshift_cpu")
+
+
+@operator(inplace=True)
+def bitwise_not(input: Tensor) -> Tensor:
+    """Inverts a mask, or every bit. Also written `~input`."""
+    require(BITS, "bitwise_not_cpu", input._dtype)
+    return elementwise(np.invert, input)
+
+
+def _invert(tensor: Tensor) -> Tensor:
+    if tensor._dtype.is_floating_point:
+        raise TypeError("~ (operator.invert) is only implemented on integer and bool tensors")
+    return tensor.bitwise_not()
+
+
+Tensor.__invert__ = _invert  # type: ignore[method-assign, assignment]
+
+
+@operator(effect="query", sample=lambda draw: call(draw.x, draw.choice(draw.x, draw.tensor(), draw.broadcastable())))
+def equal(input: Tensor, other: Tensor) -> bool:
+    """Whether the shapes and all the values are the same. Strides do not matter."""
+    common_device([input, other])
+    return input._layout.shape == other._layout.shape and bool(values(input.eq(other)).all())
+
+
+def _with_tolerances(draw: Draw) -> Call:
+    return call(draw.x, draw.choice(draw.x, draw.broadcastable()), **draw.choice({}, {"atol": 1.0}, {"rtol": 0.5}))
+
+
+@operator(sample=_with_tolerances)
+def isclose(input: Tensor, other: Tensor, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False) -> Tensor:
+    """A mask of where `input` is within `atol + rtol * abs(other)` of `other`."""
+    if input._dtype is not other._dtype:
+        raise RuntimeError(f"{input._dtype.label} did not match {other._dtype.label}")
+    for name, tolerance in (("rtol", rtol), ("atol", atol)):
+        if tolerance < 0:
+            raise RuntimeError(f"{name} must be greater than or equal to zero, not {tolerance}")
+
+    def close(a: Array, b: Array) -> Array:
+        same = (a == b) | (equal_nan & (a != a) & (b != b))
+        if a.dtype.kind != "f":
+            a, b = a.astype(np.float32), b.astype(np.float32)
+        error = np.abs(a - b)
+        return same | (np.isfinite(error) & (error <= atol + np.abs(rtol * b)))
+
+    return elementwise(close, input, other, returns=bool_)
+
+
+@operator(effect="query", sample=_with_tolerances)
+def allclose(input: Tensor, other: Tensor, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False) -> bool:
+    """Whether `isclose` holds everywhere."""
+    return bool(values(isclose(input, other, rtol, atol, equal_nan)).all())
+
+
+@operator(method=False, sample=lambda draw: call(draw.x, draw.tensor([3]), invert=draw.flag()))
+def isin(elements: Operand, test_elements: Operand, *, assume_unique: bool = False, invert: bool = False) -> Tensor:
+    """A mask of the elements that occur among `test_elements`."""
+    for operand in (elements, test_elements):
+        if isinstance(operand, bool) or (isinstance(operand, Tensor) and operand._dtype is bool_):
+            raise RuntimeError("Unsupported input type encountered for isin(): Bool")
+    shape = elements.shape if isinstance(elements, Tensor) else ()
+    return compute(lambda x, known: np.isin(x, known, invert=invert), [elements, test_elements], shape, bool_)

@@ -1,0 +1,138 @@
+"""Products that are made from `mm` and `mul`, and the cross product."""
+
+from __future__ import annotations
+
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from engine.autograd.derivatives import Needs, derivative
+from engine.layout import broadcast_shapes, wrap_dim, wrap_dims
+from engine.tensor.declare import operator
+from engine.tensor.dtype_checks import NUMBERS, require
+from engine.tensor.kernels import compute
+from engine.tensor.operators.matrix_products import dot, mm, opposites, shaped
+from engine.tensor.operators.reshaping import unsafe_view
+from engine.tensor.samples import Call, Draw, call
+from engine.tensor.tensor import Tensor
+
+
+def _paired_dims(dims: Any, a: Tensor, b: Tensor) -> tuple[list[int], list[int]]:
+    if isinstance(dims, Tensor):
+        dims = dims.item() if dims.numel() == 1 else dims.tolist()
+    if isinstance(dims, list | tuple):
+        return list(dims[0]), list(dims[1])
+    if dims < 0:
+        raise RuntimeError(f"tensordot expects dims >= 0, but got dims={dims}")
+    if dims > min(a.ndim, b.ndim):
+        raise RuntimeError(f"tensordot expects dims < ndim_a or ndim_b, but got dims={dims}")
+    return list(range(-dims, 0)), list(range(dims))
+
+
+def _tensordot_sample(draw: Draw) -> Call:
+    dims = draw.dims() if draw.shape else ()
+    other = draw.tensor([*draw.choice([], [2]), *[draw.shape[dim] for dim in dims]])
+    return call(draw.x, other, (list(dims), list(range(-len(dims), 0))))
+
+
+@operator(method=False, sample=_tensordot_sample)
+def tensordot(a: Tensor, b: Tensor, dims: Any = 2) -> Tensor:
+    """Sums products over pairs of dims."""
+    a_dims, b_dims = _paired_dims(dims, a, b)
+    if len(a_dims) != len(b_dims):
+        raise RuntimeError("both dimension lists should have same length")
+    if a.dtype is not b.dtype:
+        raise RuntimeError("both inputs should have same dtype")
+    a_summed, b_summed, inner = wrap_dims(a_dims, a.ndim), wrap_dims(b_dims, b.ndim), 1
+    for a_dim, b_dim in zip(a_summed, b_summed, strict=True):
+        a_size, b_size = a.shape[a_dim], b.shape[b_dim]
+        if b_size == 1:
+            a = a.sum(a_dim, True, dtype=a.dtype)
+        elif a_size == 1:
+            b = b.sum(b_dim, True, dtype=b.dtype)
+        elif a_size != b_size:
+            raise RuntimeError(
+                f"contracted dimensions need to match, but dim {a_dim} has size {a_size} and dim {b_dim} has size {b_size}"
+            )
+        else:
+            inner *= a_size
+    a_free = [dim for dim in range(a.ndim) if dim not in a_summed]
+    b_free = [dim for dim in range(b.ndim) if dim not in b_summed]
+    rows, columns = [a.shape[dim] for dim in a_free], [b.shape[dim] for dim in b_free]
+    a, b = a.permute([*a_free, *a_summed]), b.permute([*b_summed, *b_free])
+    if prod(rows) != 1 or prod(columns) != 1:
+        product = mm(a.reshape(prod(rows), inner), b.reshape(inner, prod(columns)))
+    elif a.is_contiguous() and b.is_contiguous():
+        product = dot(a.flatten(), b.flatten())
+    else:
+        product = (a.squeeze() * b.squeeze()).sum(dtype=a.dtype)
+    return product.reshape(rows + columns)
+
+
+@operator(sample=lambda draw: call(draw.x, draw.tensor([*draw.choice([], [2]), *draw.shape[-1:]])))
+def inner(input: Tensor, other: Tensor) -> Tensor:
+    """Sums products over the last dim of each."""
+    if not input.ndim or not other.ndim:
+        return input * other
+    if input.shape[-1] != other.shape[-1]:
+        raise RuntimeError(
+            f"inner() the last dimension must match, but the shapes are {list(input.shape)} and {list(other.shape)}"
+        )
+    return tensordot(input, other, ([-1], [-1]))
+
+
+@operator(sample=lambda draw: call(draw.x, draw.tensor(draw.choice([2], [1, 2]))))
+def kron(input: Tensor, other: Tensor) -> Tensor:
+    """The Kronecker product."""
+    ndim = max(input.ndim, other.ndim)
+    outer, inner = ((1,) * (ndim - tensor.ndim) + tensor._layout.shape for tensor in (input, other))
+    blocks = unsafe_view(input, [size for each in outer for size in (each, 1)])
+    block = unsafe_view(other, [size for each in inner for size in (1, each)])
+    return unsafe_view(blocks * block, [a * b for a, b in zip(outer, inner, strict=True)])
+
+
+@derivative("LinalgCrossBackward0")
+def cross_backward(grad: Tensor, needs: Needs, dim: int, other: Tensor, self: Tensor) -> Any:
+    return linalg_cross(other, grad, dim=dim) if needs[0] else None, linalg_cross(grad, self, dim=dim) if needs[
+        1
+    ] else None
+
+
+def _triples(draw: Draw) -> Call:
+    return call(draw.tensor([2, 3]), draw.tensor([draw.integer(1, 2), 3]), dim=draw.choice(1, -1))
+
+
+@operator("cross", method=False, modules=("torch.linalg",), sample=_triples)
+def linalg_cross(input: Tensor, other: Tensor, *, dim: int = -1) -> Tensor:
+    """The cross product of 3-vectors along a dim."""
+    if input.ndim != other.ndim:
+        raise RuntimeError("linalg.cross: inputs must have the same number of dimensions.")
+    axis = wrap_dim(dim, input.ndim)
+    if not input.ndim or input.shape[axis] != 3 or other.shape[axis] != 3:
+        raise RuntimeError(f"linalg.cross: inputs dimension {dim} must have length 3.")
+    if input.dtype is not other.dtype:
+        raise RuntimeError(f"Found dtype {other.dtype.label} but expected {input.dtype.label}")
+    shape, dtype = broadcast_shapes(input.shape, other.shape), require(NUMBERS, "cross", input.dtype)
+    result = compute(lambda a, b: np.cross(a, b, axis=axis), (input, other), shape, dtype)
+    return cross_backward.record(result, (input, other), dim=axis, **opposites("self", input, "other", other))
+
+
+@operator(sample=_triples)
+def cross(input: Tensor, other: Tensor, dim: int | None = None) -> Tensor:
+    """The cross product, by default along the first dim of size 3."""
+    if dim is None and 3 not in input.shape:
+        raise RuntimeError("no dimension of size 3 in input")
+    return linalg_cross(input, other, dim=input.shape.index(3) if dim is None else dim)
+
+
+@operator(method=False, modules=("torch.linalg",), sample=shaped("bn", "n"))
+def vecdot(x: Tensor, y: Tensor, *, dim: int = -1) -> Tensor:
+    """The inner products of vectors along a dim."""
+    if not x.dtype.is_floating_point:
+        raise RuntimeError(f"linalg.vecdot: Expected a floating point tensor as input, not {x.dtype.label}")
+    if x.dtype is not y.dtype:
+        raise RuntimeError(
+            f"linalg.vecdot: Expected x and y to have one dtype, not {x.dtype.label} and {y.dtype.label}"
+        )
+    return (x * y).sum(dim)

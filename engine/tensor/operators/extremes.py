@@ -1,0 +1,188 @@
+"""Reductions that pick an element: the largest, the smallest or the middle one."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from engine.autograd.derivatives import Derivative, Needs, derivative
+from engine.layout import Shape
+from engine.tensor.arguments import Dims, mismatch
+from engine.tensor.declare import operator
+from engine.tensor.dtype_checks import NUMBERS, require
+from engine.tensor.dtypes import FROM_NUMPY, bool_, int64
+from engine.tensor.kernels import Kernel, cast
+from engine.tensor.operators.reducing import Reduction, over_dims, over_one_dim, unsqueezed
+from engine.tensor.results import NamedResult, named_result
+from engine.tensor.samples import Call, Draw, call
+from engine.tensor.storage import Array
+from engine.tensor.tensor import Tensor
+
+
+def to_the_picked(
+    grad: Tensor, needs: Needs, dim: int, indices: Tensor, self_sym_sizes: Shape, keepdim: bool = True
+) -> Tensor:
+    """The gradient goes to the elements at `indices` alone."""
+    grad, indices = (unsqueezed(tensor, (dim,), keepdim, len(self_sym_sizes)) for tensor in (grad, indices))
+    return grad.new_zeros(self_sym_sizes).scatter_(dim, indices, grad)
+
+
+def _shared_by_ties(grad: Tensor, needs: Needs, result: Tensor, self: Tensor) -> Tensor:
+    ties = (self == result) | (self.isnan() & result.isnan())
+    return grad.new_zeros(self.shape).masked_fill_(ties, grad / ties.sum())
+
+
+class Picker:
+    """A reduction that returns values and indices. `locate(array, axis)` finds the indices, dropping the axis."""
+
+    def __init__(self, name: str, node: str) -> None:
+        self.name = name
+        self.result_type = named_result(name, "values", "indices")
+        self.backward: Derivative = derivative(node)(to_the_picked)
+
+    def __call__(self, locate: Kernel, input: Tensor, dim: int, keepdim: bool) -> NamedResult:
+        def pick(array: Array, axes: Shape) -> tuple[Array, Array]:
+            array, axis = np.atleast_1d(array), axes[0] if axes else 0
+            found = np.expand_dims(locate(array, axis), axis)
+            return np.take_along_axis(array, found, axis), found
+
+        reduction = Reduction(input, dim, keepdim)
+        reduction.refuse_empty(self.name)
+        picked, indices = reduction.run_many(pick, input._dtype, int64)
+        sizes = input._layout.shape
+        self.backward.record(
+            picked, [input], dim=reduction.dims[0], indices=indices, keepdim=keepdim, self_sym_sizes=sizes
+        )
+        return self.result_type((picked, indices))
+
+
+def _max_sample(draw: Draw) -> Call:
+    return over_one_dim(draw) if draw.integer(0, 4) else call(draw.x, draw.broadcastable())
+
+
+def _restored(reduced: Tensor, dims: Shape, keepdim: bool) -> Tensor:
+    if keepdim:
+        return reduced
+    shape = list(reduced.shape)
+    for dim in sorted(dims):
+        shape.insert(dim, 1)
+    return reduced.reshape(shape)
+
+
+def _shared_along_dims(grad: Tensor, needs: Needs, dim: Shape, keepdim: bool, result: Tensor, self: Tensor) -> Tensor:
+    ties = _restored(result, dim, keepdim) == self
+    return _restored(grad, dim, keepdim) / ties.sum(dim, True) * ties
+
+
+def _declare_family(name: str, word: str, extreme: Kernel, locate: Kernel) -> None:
+    """`max`, `amax` and `argmax`, or their opposites."""
+    picker = Picker(name, f"{name.capitalize()}Backward0")
+    whole_backward = derivative(f"{name.capitalize()}Backward1")(_shared_by_ties)
+    values_backward = derivative(f"A{name}Backward0")(_shared_along_dims)
+
+    def with_indices(input: Tensor, dim: Any = None, keepdim: bool = False, *, other: Tensor | None = None) -> Any:
+        if isinstance(dim, Tensor) or other is not None:
+            return getattr(input, f"{name}imum")(dim if other is None else other)
+        if isinstance(dim, int | np.integer) and not isinstance(dim, bool):
+            return picker(locate, input, int(dim), keepdim)
+        if dim is not None or keepdim:
+            raise mismatch(name, f": it takes one dim or a tensor. For several dims there is a{name}()", as_method=True)
+        reduction = Reduction(input, None)
+        reduction.refuse_empty(name)
+        result = reduction.run(extreme, input._dtype)
+        return whole_backward.record(result, [input], result=result, self=input)
+
+    def values_only(input: Tensor, dim: Dims | None = (), keepdim: bool = False) -> Tensor:
+        reduction = Reduction(input, dim, keepdim)
+        reduction.refuse_empty(f"a{name}")
+        result = reduction.run(extreme, input._dtype)
+        return values_backward.record(result, [input], dim=reduction.dims, keepdim=keepdim, result=result, self=input)
+
+    def indices_only(input: Tensor, dim: int | None = None, keepdim: bool = False) -> Tensor:
+        if input._dtype is bool_:
+            raise RuntimeError(f"arg{name}(): does not support bool input")
+        if dim is None and not input.numel():
+            raise IndexError(f"arg{name}(): Expected reduction dim to be specified, because the tensor is empty.")
+        reduction = Reduction(input, dim, keepdim)
+        reduction.refuse_empty(f"arg{name}")
+        return reduction.run(lambda x, axes: locate(x, axes[0] if len(axes) == 1 else None), int64)
+
+    with_indices.__doc__ = f"The {word} element; along a dim, values and indices; with a tensor, `{name}imum`."
+    values_only.__doc__ = f"The {word} values along any dims. Ties share the gradient."
+    indices_only.__doc__ = f"The index of the first {word} element."
+    operator(name, sample=_max_sample)(with_indices)
+    operator(f"a{name}", sample=over_dims)(values_only)
+    operator(f"arg{name}", sample=over_one_dim)(indices_only)
+
+
+_declare_family("max", "largest", np.max, np.argmax)
+_declare_family("min", "smallest", np.min, np.argmin)
+
+AMinMax = named_result("aminmax", "min", "max")
+
+
+@derivative("AminmaxBackward0", several=True)
+def aminmax_backward(
+    grads: list[Tensor | None], needs: Needs, dim: Shape, keepdim: bool, self: Tensor, **found: Tensor
+) -> Any:
+    parts = [
+        _shared_along_dims(grad, needs, dim, keepdim, found[name], self)
+        for grad, name in zip(grads, ("min", "max"), strict=True)
+        if grad is not None
+    ]
+    return sum(parts[1:], parts[0])
+
+
+@operator(sample=lambda draw: call(draw.x, dim=draw.choice(None, draw.dim()), keepdim=draw.flag()))
+def aminmax(input: Tensor, *, dim: int | None = None, keepdim: bool = False) -> NamedResult:
+    """The smallest and the largest values at once."""
+    reduction = Reduction(input, dim, keepdim)
+    if dim is None and not reduction.count:
+        raise RuntimeError("aminmax(): cannot compute aminmax over an empty tensor")
+    reduction.refuse_empty("aminmax")
+    low, high = reduction.run_many(lambda x, axes: (x.min(axes), x.max(axes)), input._dtype, input._dtype)
+    aminmax_backward.record((low, high), [input], dim=reduction.dims, keepdim=keepdim, self=input, min=low, max=high)
+    return AMinMax((low, high))
+
+
+def _ranked(array: Array, axis: int, rank: Any) -> Array:
+    """The index of the element that is at `rank` in ascending order."""
+    order = np.argsort(array, axis, kind="stable")
+    return np.take_along_axis(order, np.broadcast_to(rank, order.take([0], axis).shape), axis).squeeze(axis)
+
+
+def _locate_median(array: Array, axis: int) -> Array:
+    missing = array != array
+    return np.where(missing.any(axis), missing.argmax(axis), _ranked(array, axis, (array.shape[axis] - 1) // 2))
+
+
+def _locate_nanmedian(array: Array, axis: int) -> Array:
+    present = (array == array).sum(axis, keepdims=True)
+    return _ranked(array, axis, np.maximum(present - 1, 0) // 2)
+
+
+def _declare_median(name: str, summary: str, locate: Kernel) -> None:
+    picker = Picker(name, f"{name.capitalize()}Backward1")
+    picker.name = "median"
+    whole_backward = derivative(f"{name.capitalize()}Backward0")(_shared_by_ties)
+
+    def middle(array: Array, axes: Shape) -> Any:
+        return array.flat[locate(array.ravel(), 0)] if array.size else cast(np.nan, FROM_NUMPY[array.dtype])
+
+    def forward(input: Tensor, dim: int | None = None, keepdim: bool = False) -> Any:
+        if dim is not None:
+            picked = picker(locate, input, dim, keepdim)
+            require(NUMBERS, "median_out", input._dtype)
+            return picked
+        if input.numel():
+            require(NUMBERS, "median_cpu", input._dtype)
+        result = Reduction(input, None).run(middle, input._dtype)
+        return whole_backward.record(result, [input], result=result, self=input)
+
+    forward.__doc__ = summary
+    operator(name, sample=over_one_dim)(forward)
+
+
+_declare_median("median", "The middle element, or the lower of the two in the middle.", _locate_median)
+_declare_median("nanmedian", "The median of the elements that are not NaN.", _locate_nanmedian)

@@ -1,0 +1,240 @@
+"""Norms and distances."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from engine.autograd.derivatives import Needs, derivative
+from engine.autograd.mode import recording
+from engine.layout import Shape, broadcast_shapes, wrap_dims
+from engine.tensor.arguments import Dims
+from engine.tensor.declare import operator
+from engine.tensor.dtypes import DType, promote_types
+from engine.tensor.kernels import cast, compute
+from engine.tensor.operators.arithmetic import difference
+from engine.tensor.operators.matrix_products import shaped
+from engine.tensor.operators.reducing import Reduction, over_dims, unsqueezed
+from engine.tensor.operators.underived import without_derivative
+from engine.tensor.refusals import unsupported
+from engine.tensor.samples import Call, Draw, call
+from engine.tensor.storage import Array
+from engine.tensor.tensor import Number, Tensor
+
+LINALG = ("torch.linalg",)
+
+
+def p_norm(array: Array, axes: Any, p: Number) -> Array:
+    sizes = np.abs(array).astype(float)
+    if math.isinf(p):
+        return sizes.max(axes, initial=0) if p > 0 else sizes.min(axes, initial=math.inf)
+    return (sizes != 0).sum(axes) if p == 0 else (sizes**p).sum(axes) ** (1 / p)
+
+
+def norm_gradient(grad: Tensor, self: Tensor, p: Number, norm: Tensor, dim: Shape = (), keepdim: bool = True) -> Any:
+    """Where the norm has a kink, as at 0, the gradient is taken to be 0."""
+    grad, norm = (unsqueezed(tensor, dim, keepdim, self.ndim) for tensor in (grad, norm))
+    if p == 0:
+        return None
+    if p == 1:
+        return self.sgn() * grad
+    if p == 2:
+        return grad * (self / norm).masked_fill_(norm == 0, 0)
+    if math.isinf(p):
+        sizes = self.abs()
+        peaks = (sizes == norm).logical_or(sizes.isnan())
+        return self.sgn() * (grad / peaks.sum(dim, True) * peaks)
+    if p < 1:
+        return self.sgn() * self.abs().pow(p - 1).masked_fill_(self == 0, 0) * grad * norm.pow(1 - p)
+    slope = self.sgn() * self.abs().pow(p - 1) if p < 2 else self * self.abs().pow(p - 2)
+    return slope * (grad / norm.pow(p - 1)).masked_fill_(norm == 0, 0)
+
+
+@derivative("LinalgVectorNormBackward0")
+def vector_norm_backward(
+    grad: Tensor, needs: Needs, dim: Shape, keepdim: bool, ord: Number, result: Tensor, self: Tensor
+) -> Any:
+    return norm_gradient(grad, self, ord, result, dim, keepdim)
+
+
+def _an_order(draw: Draw) -> Number:
+    return draw.choice(2, 2, 1, 0, 3, 1.5, 0.5, math.inf, -math.inf)
+
+
+def _norm_sample(draw: Draw) -> Call:
+    return call(draw.x, *draw.choice([], [_an_order(draw)]), **over_dims(draw).kwargs)
+
+
+def _require_floats(name: str, input: Tensor) -> None:
+    if not input.dtype.is_floating_point:
+        raise RuntimeError(f"{name}: Expected a floating point tensor as input, not {input.dtype.label}")
+
+
+@operator(method=False, modules=LINALG, sample=_norm_sample)
+def vector_norm(
+    x: Tensor, ord: Number = 2, dim: Dims | None = None, keepdim: bool = False, *, dtype: DType | None = None
+) -> Tensor:
+    """The p-norm of the elements along some dims."""
+    _require_floats("linalg.vector_norm", x)
+    reduction, result_dtype = Reduction(x, dim, keepdim), dtype or x.dtype
+    if not reduction.count and (ord < 0 or ord == math.inf):
+        raise RuntimeError(f"linalg.vector_norm cannot compute the {ord:g} norm of no elements")
+    if not result_dtype.is_floating_point:
+        raise RuntimeError(f"linalg.vector_norm: dtype should be floating point, not {result_dtype.label}")
+    if promote_types(x.dtype, result_dtype) is not result_dtype:
+        raise RuntimeError(
+            f"linalg.vector_norm: the dtype of the input ({x.dtype.label}) is wider than {result_dtype.label}"
+        )
+    result = reduction.run(lambda array, axes: p_norm(cast(array, result_dtype), axes, ord), result_dtype)
+    return vector_norm_backward.record(result, [x], dim=reduction.dims, keepdim=keepdim, ord=ord, result=result, self=x)
+
+
+def _matrix_sample(draw: Draw) -> Call:
+    return call(draw.x, draw.choice("fro", 1, -1, math.inf), keepdim=draw.flag())
+
+
+@operator(method=False, modules=LINALG, sample=_matrix_sample)
+def matrix_norm(
+    input: Tensor, ord: Any = "fro", dim: Dims = (-2, -1), keepdim: bool = False, *, dtype: DType | None = None
+) -> Tensor:
+    """The Frobenius norm, or the largest or smallest sum of a row or column."""
+    if input.ndim < 2:
+        raise RuntimeError("linalg.matrix_norm: The input tensor A must have at least 2 dimensions.")
+    _require_floats("linalg.matrix_norm", input)
+    if isinstance(dim, int) or len(dim) != 2:
+        raise RuntimeError(f"linalg.matrix_norm: dim must be a 2-tuple, not {dim}")
+    if ord in ("nuc", 2, -2):
+        unsupported(f"matrix_norm(ord={ord!r})")
+    if ord == "fro":
+        return vector_norm(input, 2, dim, keepdim, dtype=dtype)
+    if ord not in (1, -1, math.inf, -math.inf):
+        raise RuntimeError(f"linalg.matrix_norm: Order {ord} not supported.")
+    summed, compared = wrap_dims(dim, input.ndim)[:: 1 if abs(ord) == 1 else -1]
+    sums = vector_norm(input, 1, summed, keepdim, dtype=dtype)
+    compared -= not keepdim and summed < compared
+    return sums.amax(compared, keepdim) if ord > 0 else sums.amin(compared, keepdim)
+
+
+def _linalg_norm_sample(draw: Draw) -> Call:
+    return call(draw.x, draw.choice(None, None, 1, math.inf), draw.choice(None, draw.dim()), draw.flag())
+
+
+@operator("norm", method=False, modules=LINALG, sample=_linalg_norm_sample)
+def linalg_norm(
+    input: Tensor, ord: Any = None, dim: Dims | None = None, keepdim: bool = False, *, dtype: DType | None = None
+) -> Tensor:
+    """A vector norm along one dim, or a matrix norm along two."""
+    rank = input.ndim if dim is None else 1 if isinstance(dim, int) else len(dim)
+    if rank not in (1, 2) and dim is not None:
+        raise RuntimeError(f"linalg.norm: If dim is specified, it must name one or two dims, not {rank}")
+    if rank not in (1, 2) and ord is not None:
+        raise RuntimeError(f"linalg.norm: If dim is not specified but ord is, the input must be 1D or 2D, not {rank}D")
+    if isinstance(ord, str) or (ord is not None and rank == 2):
+        return matrix_norm(input, ord, (0, 1) if dim is None else dim, keepdim, dtype=dtype)
+    return vector_norm(input, 2 if ord is None else ord, dim, keepdim, dtype=dtype)
+
+
+@operator(sample=_norm_sample)
+def norm(
+    input: Tensor, p: Any = "fro", dim: Dims | None = None, keepdim: bool = False, dtype: DType | None = None
+) -> Tensor:
+    """The p-norm of the elements, by default the Euclidean one of them all."""
+    if isinstance(p, str) and (p != "fro" or (isinstance(dim, tuple) and len(dim) > 2)):
+        return matrix_norm(input, p, tuple(range(input.ndim)) if dim is None else dim, keepdim, dtype=dtype)
+    return vector_norm(input, 2 if p in ("fro", None) else p, dim, keepdim, dtype=dtype)
+
+
+@derivative("DistBackward0")
+def dist_backward(grad: Tensor, needs: Needs, other: Tensor, p: Number, result: Tensor, self: Tensor) -> Any:
+    if p == 0:
+        return None, None
+    other_grad = -norm_gradient(grad, self - other, p, result) if needs[1] else None
+    return norm_gradient(grad, self - other, p, result) if needs[0] else None, other_grad
+
+
+@operator(sample=lambda draw: call(draw.x, draw.broadcastable(), _an_order(draw)))
+def dist(input: Tensor, other: Tensor, p: Number = 2) -> Tensor:
+    """The p-norm of `input - other`."""
+    gap = difference(input, other)
+    if not gap.dtype.is_floating_point:
+        raise RuntimeError(f"norm(): input dtype should be floating point, not {gap.dtype.label}")
+    result = Reduction(gap, None).run(lambda array, axes: p_norm(array, axes, p), gap.dtype)
+    return dist_backward.record(result, (input, other), other=other, p=p, result=result, self=input)
+
+
+_cdist_gradient_backward = without_derivative("_cdist_backward", "CdistBackwardBackward0")
+
+
+def _cdist_gradient(grad: Tensor, points: Tensor, others: Tensor, p: float, distances: Tensor) -> Tensor:
+    with recording(False):
+        gaps = points.unsqueeze(-2) - others.unsqueeze(-3)
+        if p == math.inf:
+            pulls = gaps.sign() * grad.unsqueeze(-1) * (gaps.abs() == distances.unsqueeze(-1))
+        else:
+            pulls = norm_gradient(grad, gaps, p, distances, (gaps.ndim - 1,), False) if p else gaps * 0
+        total = pulls.sum(-2)
+    return _cdist_gradient_backward.record(total, (grad, points, others, distances))
+
+
+@derivative("CdistBackward0")
+def cdist_backward(grad: Tensor, needs: Needs, p: float, result: Tensor, x1: Tensor, x2: Tensor) -> Any:
+    first = _cdist_gradient(grad.contiguous(), x1, x2, p, result) if needs[0] else None
+    return first, _cdist_gradient(grad.mT.contiguous(), x2, x1, p, result.mT.contiguous()) if needs[1] else None
+
+
+@derivative("EuclideanDistBackward0")
+def euclidean_backward(grad: Tensor, needs: Needs, result: Tensor, x1: Tensor, x2: Tensor) -> Any:
+    pull = (grad / result).masked_fill_(result == 0, 0)
+    return x1 * pull.sum(-1, True) - pull @ x2, x2 * pull.sum(-2).unsqueeze(-1) - pull.mT @ x1
+
+
+def _distances(x1: Tensor, x2: Tensor, p: float, by_product: bool) -> Tensor:
+    def kernel(a: Array, b: Array) -> Array:
+        if by_product:
+            squares = (a * a).sum(-1)[..., None] + (b * b).sum(-1)[..., None, :] - 2 * a @ b.mT
+            return np.sqrt(np.maximum(squares, 0))
+        return np.stack([p_norm(a[..., row, None, :] - b, -1, p) for row in range(a.shape[-2])], -2)
+
+    shape = (*broadcast_shapes(x1.shape[:-2], x2.shape[:-2]), x1.shape[-2], x2.shape[-2])
+    return compute(kernel, (x1, x2), shape, x1.dtype, work=math.prod(shape) * x1.shape[-1] // (16 if by_product else 1))
+
+
+_CDIST_MODES = ("use_mm_for_euclid_dist_if_necessary", "use_mm_for_euclid_dist", "donot_use_mm_for_euclid_dist")
+
+
+def _cdist_sample(draw: Draw) -> Call:
+    points = shaped(*draw.choice(("nd", "md"), ("bnd", "md"), ("bnd", "bmd")))(draw).args
+    return call(*points, draw.choice(2, 2, 1, 3, math.inf), draw.choice(*_CDIST_MODES))
+
+
+@operator(method=False, sample=_cdist_sample)
+def cdist(x1: Tensor, x2: Tensor, p: float = 2.0, compute_mode: str = _CDIST_MODES[0]) -> Tensor:
+    """The distance from each row of `x1` to each row of `x2`."""
+    if compute_mode not in _CDIST_MODES:
+        raise ValueError(f"{compute_mode} is not a valid value for compute_mode")
+    for name, points in (("X1", x1), ("X2", x2)):
+        if points.ndim < 2:
+            raise RuntimeError(f"cdist only supports at least 2D tensors, {name} got: {points.ndim}D")
+    if x1.shape[-1] != x2.shape[-1]:
+        raise RuntimeError(f"X1 and X2 must have the same number of columns, not {x1.shape[-1]} and {x2.shape[-1]}")
+    for name, points in (("X1", x1), ("X2", x2)):
+        if not points.dtype.is_floating_point:
+            raise RuntimeError(f"cdist only supports floating-point dtypes, {name} got: {points.dtype.label}")
+    if p < 0:
+        raise RuntimeError("cdist only supports non-negative p values")
+    many = max(x1.shape[-2], x2.shape[-2]) > 25
+    nonempty = x1.numel() and x2.numel()
+    if nonempty and x1.dtype is not x2.dtype:
+        raise RuntimeError(f"expected scalar type {x1.dtype.label} but found {x2.dtype.label}")
+    if not (nonempty and p == 2 and compute_mode in _CDIST_MODES[not many : 2]):
+        if nonempty and x1.dtype.itemsize == 2:
+            raise NotImplementedError(f"\"cdist\" not implemented for '{x1.dtype.label}'")
+        result = _distances(x1, x2, p, by_product=False)
+        return cdist_backward.record(result, (x1, x2), p=p, result=result, x1=x1, x2=x2)
+    batch = broadcast_shapes(x1.shape[:-2], x2.shape[:-2])
+    if math.prod(batch) != 1:
+        x1, x2 = (x.expand(*batch, *x.shape[-2:]).contiguous().view(-1, *x.shape[-2:]) for x in (x1, x2))
+    result = _distances(x1, x2, p, by_product=True)
+    return euclidean_backward.record(result, (x1, x2), result=result, x1=x1, x2=x2).view(*batch, *result.shape[-2:])

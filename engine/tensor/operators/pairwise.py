@@ -1,0 +1,212 @@
+"""Functions of two or three broadcast operands, other than plain arithmetic."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from engine.autograd.derivatives import Needs, derivative
+from engine.tensor.declare import operator
+from engine.tensor.dtype_checks import FLOATS, INTEGERS, NUMBERS, check_fits, require
+from engine.tensor.dtypes import FROM_NUMPY, floating, result_type
+from engine.tensor.kernels import Kernel, cast, elementwise
+from engine.tensor.operators.comparisons import with_a_tensor
+from engine.tensor.operators.constructors import full_like, zeros_like
+from engine.tensor.operators.scalar_arithmetic import plus, times
+from engine.tensor.operators.underived import without_derivative
+from engine.tensor.samples import Call, Draw, call, with_an_operand
+from engine.tensor.storage import Array
+from engine.tensor.tensor import Number, Operand, Tensor, tracks
+
+
+@derivative("Atan2Backward0")
+def atan2_backward(grad: Tensor, needs: Needs, self: Tensor, other: Tensor) -> Any:
+    squares = self * self + other * other
+    scale = squares.reciprocal().masked_fill(squares == 0, 0)
+    return grad * other * scale if needs[0] else None, grad * -self * scale if needs[1] else None
+
+
+@operator(aliases=["arctan2"], inplace=True, sample=with_a_tensor)
+def atan2(input: Tensor, other: Tensor) -> Tensor:
+    """The angle of the point (`other`, `input`)."""
+    result = elementwise(np.arctan2, input, other, dtype=floating(result_type(input, other)))
+    return atan2_backward.record(result, (input, other), other=other, self=input)
+
+
+def _of_floats(name: str, kernel: Kernel, input: Tensor, other: Tensor) -> Tensor:
+    result = elementwise(kernel, input, other)
+    require(FLOATS, f"{name}_cpu", result.dtype)
+    return result
+
+
+@derivative("HypotBackward0")
+def hypot_backward(grad: Tensor, needs: Needs, self: Tensor, other: Tensor, result: Tensor) -> Any:
+    return [grad * side / result if needed else None for side, needed in zip((self, other), needs, strict=True)]
+
+
+@operator(inplace=True, sample=with_a_tensor)
+def hypot(input: Tensor, other: Tensor) -> Tensor:
+    """`sqrt(input**2 + other**2)`."""
+    result = _of_floats("hypot", np.hypot, input, other)
+    saved = {"other": other if tracks(other) else None, "self": input if tracks(input) else None}
+    return hypot_backward.record(result, (input, other), result=result, **saved)
+
+
+@derivative("LogaddexpBackward0")
+def logaddexp_backward(grad: Tensor, needs: Needs, self: Tensor, other: Tensor) -> Any:
+    other_grad = grad / plus((self - other).exp(), 1) if needs[1] else None
+    return grad / plus((other - self).exp(), 1) if needs[0] else None, other_grad
+
+
+@operator(sample=with_a_tensor)
+def logaddexp(input: Tensor, other: Tensor) -> Tensor:
+    """`log(exp(input) + exp(other))`, without overflow."""
+    result = _of_floats("logaddexp", np.logaddexp, input, other)
+    return logaddexp_backward.record(result, (input, other), other=other, self=input)
+
+
+def _xlogy_gradients(grad: Tensor, needs: Needs, self: Any, other: Any) -> Any:
+    if not isinstance(self, Tensor):
+        return times(grad, self) / other
+    if not isinstance(other, Tensor):
+        return xlogy(grad, other) if other > 0 else xlogy(grad, other).masked_fill(self == 0, 0)
+    other_grad = grad * self / other if needs[1] else None
+    return xlogy(grad, other).masked_fill((self == 0) & (other <= 0), 0) if needs[0] else None, other_grad
+
+
+_XLOGY_BACKWARDS = [derivative(f"XlogyBackward{overload}")(_xlogy_gradients) for overload in range(3)]
+
+
+@operator(inplace=True, sample=with_an_operand)
+def xlogy(input: Operand, other: Operand) -> Tensor:
+    """`input * log(other)`, and 0 wherever `input` is."""
+    dtype = floating(result_type(input, other))
+    result = elementwise(lambda x, y: np.where((x == 0) & (y == y), 0, x * np.log(y)), input, other, dtype=dtype)
+    overload = 1 if not isinstance(input, Tensor) else 0 if isinstance(other, Tensor) else 2
+    inputs = [operand for operand in (input, other) if isinstance(operand, Tensor)]
+    return _XLOGY_BACKWARDS[overload].record(result, inputs, other=other, self=input)
+
+
+def _copysign_gradients(grad: Tensor, needs: Needs, result: Tensor, self: Tensor) -> Any:
+    self_grad = grad * (result / self).masked_fill_(self == 0, 0) if needs[0] else None
+    return [self_grad, *[zeros_like(grad) if needed else None for needed in needs[1:]]]
+
+
+_COPYSIGN_BACKWARDS = [derivative(f"CopysignBackward{overload}")(_copysign_gradients) for overload in range(2)]
+
+
+@operator(inplace=True, sample=with_an_operand)
+def copysign(input: Tensor, other: Operand) -> Tensor:
+    """The magnitude of `input` with the sign of `other`."""
+    result = elementwise(np.copysign, input, other, dtype=floating(result_type(input, other)))
+    inputs = [input, other] if isinstance(other, Tensor) else [input]
+    saved = {"result": result, "self": input} if tracks(input) else {"result": None, "self": None}
+    return _COPYSIGN_BACKWARDS[2 - len(inputs)].record(result, inputs, **saved)
+
+
+heaviside_backward = without_derivative("heaviside")
+
+
+@operator(inplace=True, sample=with_a_tensor)
+def heaviside(input: Tensor, values: Tensor) -> Tensor:
+    """0 below zero, 1 above, and `values` at zero."""
+    if input.dtype is not values.dtype:
+        raise RuntimeError("heaviside is not yet implemented for tensors with different dtypes.")
+    result = elementwise(lambda x, at_zero: np.where(x == 0, at_zero, x > 0), input, values)
+    return heaviside_backward.record(result, [operand for operand in (input, values) if tracks(operand)])
+
+
+def _whole_numbers(draw: Draw) -> Call:
+    return call(draw.tensor(dtype="int64"), draw.broadcastable("int64"))
+
+
+@operator(inplace=True, sample=_whole_numbers)
+def gcd(input: Tensor, other: Tensor) -> Tensor:
+    """The greatest common divisor."""
+    return elementwise(np.gcd, input, other, dtype=require(INTEGERS, "gcd_cpu", result_type(input, other)))
+
+
+@operator(inplace=True, sample=_whole_numbers)
+def lcm(input: Tensor, other: Tensor) -> Tensor:
+    """The least common multiple."""
+    return elementwise(np.lcm, input, other, dtype=require(INTEGERS, "lcm_cpu", result_type(input, other)))
+
+
+@derivative("LerpBackward0")
+def lerp_backward(grad: Tensor, needs: Needs, weight: Number) -> Any:
+    return times(grad, 1 - weight) if needs[0] else None, times(grad, weight) if needs[1] else None
+
+
+@derivative("LerpBackward1")
+def lerp_tensor_backward(grad: Tensor, needs: Needs, end: Tensor, self: Tensor, weight: Tensor) -> Any:
+    self_grad = grad * (full_like(weight, 1) - weight) if needs[0] else None
+    return self_grad, grad * weight if needs[1] else None, grad * (end - self) if needs[2] else None
+
+
+def _between(start: Array, end: Array, weight: Array) -> Array:
+    """Measured from the nearer end, so that both ends are exact."""
+    return np.where(np.abs(weight) < 0.5, start + weight * (end - start), end - (end - start) * (1 - weight))
+
+
+@operator(inplace=True, sample=lambda draw: call(draw.x, draw.broadcastable(), with_an_operand(draw).args[1]))
+def lerp(input: Tensor, end: Tensor, weight: Operand) -> Tensor:
+    """`input + weight * (end - input)`."""
+    dtype = input.dtype
+    for name, tensor in (("end", end), ("weight", weight)):
+        if isinstance(tensor, Tensor) and tensor.dtype is not dtype and (name == "end" or tensor.ndim):
+            raise RuntimeError(f"expected dtype {dtype.c_name} for `{name}` but got dtype {tensor.dtype.c_name}")
+    if not isinstance(weight, Tensor):
+        require(FLOATS, "lerp_kernel_scalar", dtype)
+        result = elementwise(lambda a, b: _between(a, b, cast(weight, dtype)), input, end)
+        return lerp_backward.record(result, (input, end), weight=weight)
+    require(FLOATS, "lerp_kernel_tensor", result_type(input, end, weight))
+    saved = {
+        "end": end if tracks(weight) else None,
+        "self": input if tracks(weight) else None,
+        "weight": weight if tracks(input) or tracks(end) else None,
+    }
+    return lerp_tensor_backward.record(elementwise(_between, input, end, weight), (input, end, weight), **saved)
+
+
+def _with_two_more(draw: Draw) -> Call:
+    return call(draw.x, draw.tensor(), draw.broadcastable(), **draw.choice({}, {"value": draw.number()}))
+
+
+def _added(name: str, combine: Callable[..., Any], operands: Sequence[Tensor], value: Number) -> Tensor:
+    dtype = require(NUMBERS, f"{name}_cpu_out", result_type(*operands))
+    check_fits(value, FROM_NUMPY[dtype.working])
+    return elementwise(lambda x, a, b: x + combine(cast(value, dtype) * a, b), *operands)
+
+
+@derivative("AddcmulBackward0")
+def addcmul_backward(grad: Tensor, needs: Needs, tensor1: Tensor, tensor2: Tensor, value: Number) -> Any:
+    return grad, grad * times(tensor2, value) if needs[1] else None, grad * times(tensor1, value) if needs[2] else None
+
+
+@operator(inplace=True, sample=_with_two_more)
+def addcmul(input: Tensor, tensor1: Tensor, tensor2: Tensor, *, value: Number = 1) -> Tensor:
+    """`input + value * tensor1 * tensor2`."""
+    operands = (input, tensor1, tensor2)
+    saved = {"tensor1": tensor1 if tracks(tensor2) else None, "tensor2": tensor2 if tracks(tensor1) else None}
+    return addcmul_backward.record(_added("addcmul", np.multiply, operands, value), operands, value=value, **saved)
+
+
+@derivative("AddcdivBackward0")
+def addcdiv_backward(grad: Tensor, needs: Needs, tensor1: Tensor, tensor2: Tensor, value: Number) -> Any:
+    divisor_grad = -grad * (times(tensor1, value) / (tensor2 * tensor2)) if needs[2] else None
+    return grad, grad * (full_like(tensor2, value) / tensor2) if needs[1] else None, divisor_grad
+
+
+@operator(inplace=True, sample=_with_two_more)
+def addcdiv(input: Tensor, tensor1: Tensor, tensor2: Tensor, *, value: Number = 1) -> Tensor:
+    """`input + value * tensor1 / tensor2`."""
+    if not tensor1.dtype.is_floating_point and not tensor2.dtype.is_floating_point:
+        raise RuntimeError("Integer division with addcdiv is no longer supported: convert an operand to floats.")
+    operands = (input, tensor1, tensor2)
+    saved = {
+        "tensor1": tensor1 if tracks(tensor2) else None,
+        "tensor2": tensor2 if any(map(tracks, operands[1:])) else None,
+    }
+    return addcdiv_backward.record(_added("addcdiv", np.divide, operands, value), operands, value=value, **saved)

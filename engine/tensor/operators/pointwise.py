@@ -1,0 +1,196 @@
+"""Functions of one element at a time. Each row gives the kernel and the derivative."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import ml_dtypes
+import numpy as np
+
+from engine.autograd.derivatives import Needs, derivative
+from engine.layout import preserved_layout
+from engine.tensor.declare import operator
+from engine.tensor.dtype_checks import ANY, FLOATS, NUMBERS, Categories, require
+from engine.tensor.dtypes import floating
+from engine.tensor.kernels import Kernel, compute, elementwise
+from engine.tensor.operators.constructors import full_like, zeros_like
+from engine.tensor.operators.scalar_arithmetic import minus, plus, times
+from engine.tensor.samples import call
+from engine.tensor.storage import Array
+from engine.tensor.tensor import Tensor
+
+WITH_SPECIAL = ("torch", "torch.special")
+
+
+def pointwise(
+    name: str,
+    summary: str,
+    kernel: Kernel,
+    gradient: Callable[..., Tensor],
+    *,
+    keeps: Categories | None = None,
+    aliases: Sequence[str] = (),
+    modules: Sequence[str] = ("torch",),
+) -> None:
+    """Declare a function of one tensor. What `gradient` takes after `grad` is what is saved: `self`, `result` or both.
+
+    Whole numbers become floats, unless `keeps` lists the kinds of dtype that the function accepts and returns.
+    """
+    saves = gradient.__code__.co_varnames[1 : gradient.__code__.co_argcount]
+    backward = derivative(f"{name.capitalize()}Backward0")(lambda grad, needs, **saved: gradient(grad, **saved))
+    routine = f"{name}_vml_cpu" if name in ("ceil", "floor", "trunc") else f"{name}_cpu"
+
+    def forward(input: Tensor) -> Tensor:
+        dtype = floating(input._dtype) if keeps is None else require(keeps, routine, input._dtype)
+        result = elementwise(kernel, input, dtype=dtype)
+        return backward.record(result, [input], **{what: input if what == "self" else result for what in saves})
+
+    forward.__doc__ = summary
+    operator(name, aliases=aliases, modules=modules, inplace=True)(forward)
+
+
+def _flat(grad: Tensor) -> Tensor:
+    return zeros_like(grad)
+
+
+def _sign(x: Array) -> Array:
+    return x if x.dtype.kind == "b" else (x > 0).astype(x.dtype) - (x < 0)
+
+
+pointwise("abs", "The magnitude.", np.abs, lambda grad, self: grad * self.sgn(), keeps=NUMBERS, aliases=["absolute"])
+Tensor.__abs__ = Tensor.abs  # type: ignore[attr-defined]
+pointwise("sign", "-1, 0 or 1.", _sign, _flat, keeps=ANY)
+pointwise("sgn", "The same values as `sign`.", _sign, lambda grad, self, result: zeros_like(grad), keeps=ANY)
+pointwise("ceil", "Rounds up.", np.ceil, _flat, keeps=NUMBERS)
+pointwise("floor", "Rounds down.", np.floor, _flat, keeps=NUMBERS)
+pointwise("trunc", "Rounds towards zero.", np.trunc, _flat, keeps=NUMBERS, aliases=["fix"])
+pointwise("frac", "The part after the point.", lambda x: x - np.trunc(x), lambda grad: grad, keeps=FLOATS)
+
+pointwise("reciprocal", "`1 / input`.", np.reciprocal, lambda grad, result: -grad * (result * result))
+pointwise("sqrt", "The square root.", np.sqrt, lambda grad, result: grad / times(result, 2))
+pointwise("rsqrt", "`1 / sqrt(input)`.", lambda x: 1 / np.sqrt(x), lambda grad, result: times(grad, -0.5) * result**3)
+pointwise("exp", "The exponential.", np.exp, lambda grad, result: grad * result)
+pointwise(
+    "exp2", "`2 ** input`.", np.exp2, lambda grad, result: times(grad * result, math.log(2)), modules=WITH_SPECIAL
+)
+pointwise("expm1", "`exp(input) - 1`.", np.expm1, lambda grad, result: grad * plus(result, 1), modules=WITH_SPECIAL)
+pointwise("log", "The natural logarithm.", np.log, lambda grad, self: grad / self)
+pointwise("log2", "The logarithm to base 2.", np.log2, lambda grad, self: grad / times(self, math.log(2)))
+pointwise("log10", "The logarithm to base 10.", np.log10, lambda grad, self: grad / times(self, math.log(10)))
+pointwise("log1p", "`log(1 + input)`.", np.log1p, lambda grad, self: grad / plus(self, 1), modules=WITH_SPECIAL)
+
+pointwise("sin", "The sine.", np.sin, lambda grad, self: grad * self.cos())
+pointwise("cos", "The cosine.", np.cos, lambda grad, self: grad * -self.sin())
+pointwise("tan", "The tangent.", np.tan, lambda grad, result: grad * plus(result**2, 1))
+pointwise("sinh", "The hyperbolic sine.", np.sinh, lambda grad, self: grad * self.cosh())
+pointwise("cosh", "The hyperbolic cosine.", np.cosh, lambda grad, self: grad * self.sinh())
+pointwise("deg2rad", "Degrees to radians.", np.deg2rad, lambda grad: grad * (math.pi / 180))
+pointwise("rad2deg", "Radians to degrees.", np.rad2deg, lambda grad: grad * (180 / math.pi))
+
+_INVERSES: dict[str, tuple[str, Callable[..., Tensor]]] = {
+    "sin": ("sine", lambda grad, self: grad * plus(-self * self, 1).rsqrt()),
+    "cos": ("cosine", lambda grad, self: grad * -plus(-self * self, 1).rsqrt()),
+    "tan": ("tangent", lambda grad, self: grad / plus(self * self, 1)),
+    "sinh": ("hyperbolic sine", lambda grad, self: grad * plus(self**2, 1).rsqrt()),
+    "cosh": ("hyperbolic cosine", lambda grad, self: grad * minus(self * self, 1).rsqrt()),
+    "tanh": ("hyperbolic tangent", lambda grad, self: times(grad, 1) / (full_like(self, 1) - self**2)),
+}
+for _name, (_words, _gradient) in _INVERSES.items():
+    pointwise(f"a{_name}", f"The inverse {_words}.", getattr(np, f"arc{_name}"), _gradient, aliases=[f"arc{_name}"])
+
+
+@derivative("TanhBackwardBackward0")
+def _tanh_gradient_backward(grad: Tensor, needs: Needs, grad_output: Tensor, output: Tensor) -> Any:
+    output_grad = grad * (times(output, -2.0) * grad_output) if needs[1] else None
+    return tanh_gradient(grad, output) if needs[0] else None, output_grad
+
+
+def tanh_gradient(grad: Tensor, result: Tensor) -> Tensor:
+    gradient = elementwise(lambda g, y: g * (1 - y * y), grad, result)
+    kept = grad if result.requires_grad else None
+    return _tanh_gradient_backward.record(gradient, (grad, result), grad_output=kept, output=result)
+
+
+@derivative("SigmoidBackwardBackward0")
+def _sigmoid_gradient_backward(grad: Tensor, needs: Needs, grad_output: Tensor, output: Tensor) -> Any:
+    output_grad = grad * grad_output * plus(times(output, -2), 1) if needs[1] else None
+    return sigmoid_gradient(grad, output) if needs[0] else None, output_grad
+
+
+def sigmoid_gradient(grad: Tensor, result: Tensor) -> Tensor:
+    gradient = elementwise(lambda g, y: g * (1 - y) * y, grad, result)
+    kept = grad if result.requires_grad else None
+    return _sigmoid_gradient_backward.record(gradient, (grad, result), grad_output=kept, output=result)
+
+
+pointwise("tanh", "The hyperbolic tangent.", np.tanh, tanh_gradient)
+pointwise("sigmoid", "`1 / (1 + exp(-input))`.", lambda x: 1 / (1 + np.exp(-x)), sigmoid_gradient)
+
+
+@derivative("ThresholdBackwardBackward0")
+def _threshold_gradient_backward(grad: Tensor, needs: Needs, self: Tensor, threshold: float) -> Any:
+    return threshold_gradient(grad, self, threshold) if needs[0] else None, zeros_like(grad) if needs[1] else None
+
+
+def threshold_gradient(grad: Tensor, tensor: Tensor, threshold: float) -> Tensor:
+    """`grad` where `tensor` is above the threshold, and 0 elsewhere."""
+    gradient = elementwise(lambda x, g: np.where(x <= threshold, 0, g), tensor, grad)
+    return _threshold_gradient_backward.record(gradient, (grad, tensor), self=tensor, threshold=threshold)
+
+
+@derivative("ReluBackward0")
+def relu_backward(grad: Tensor, needs: Needs, result: Tensor) -> Tensor:
+    return threshold_gradient(grad, result, 0)
+
+
+@operator(inplace=True)
+def relu(input: Tensor) -> Tensor:
+    """Replaces negative elements by 0. It saves its result, not its input."""
+    if input._dtype.category not in NUMBERS:
+        raise RuntimeError("Boolean inputs not supported for relu")
+    result = elementwise(lambda x: np.where(x < 0, 0, x), input)
+    return relu_backward.record(result, [input], result=result)
+
+
+round_backward = derivative("RoundBackward0")(lambda grad, needs: zeros_like(grad))
+round_decimals_backward = derivative("RoundBackward1")(lambda grad, needs: zeros_like(grad))
+
+
+@operator(
+    "round",
+    modules=WITH_SPECIAL,
+    inplace=True,
+    sample=lambda draw: call(draw.x, **draw.choice({}, {"decimals": draw.integer(-1, 2)})),
+)
+def round_(input: Tensor, *, decimals: int | None = None) -> Tensor:
+    """Rounds to the nearest, and halves to the even neighbour."""
+    if not decimals:
+        require(NUMBERS, "round_vml_cpu", input._dtype)
+    else:
+        require(FLOATS, "round_cpu", input._dtype)
+    result = elementwise(lambda x: np.round(x, decimals or 0), input)
+    return (round_backward if decimals is None else round_decimals_backward).record(result, [input])
+
+
+@derivative("NanToNumBackward0")
+def nan_to_num_backward(grad: Tensor, needs: Needs, self: Tensor) -> Tensor:
+    return grad * self.isfinite()
+
+
+@operator(inplace=True, sample=lambda draw: call(draw.x, *[draw.number() for _ in range(draw.integer(0, 3))]))
+def nan_to_num(
+    input: Tensor, nan: float | None = None, posinf: float | None = None, neginf: float | None = None
+) -> Tensor:
+    """Replaces NaN and the infinities by numbers."""
+
+    def replace(x: Array) -> Array:
+        if x.dtype.kind != "f":
+            return x
+        largest = float(ml_dtypes.finfo(input._dtype.numpy).max)
+        high, low = largest if posinf is None else posinf, -largest if neginf is None else neginf
+        return np.nan_to_num(x, nan=nan or 0.0, posinf=high, neginf=low)
+
+    result = compute(replace, [input], preserved_layout(input._layout), input._dtype)
+    return nan_to_num_backward.record(result, [input], self=input)

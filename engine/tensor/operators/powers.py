@@ -1,0 +1,97 @@
+"""Raising to a power. A number as base or as exponent has a node of its own."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from engine.autograd.derivatives import Needs, derivative
+from engine.tensor.declare import operator
+from engine.tensor.dtype_checks import NUMBERS, require
+from engine.tensor.dtypes import float64, result_type
+from engine.tensor.kernels import cast, compute, elementwise
+from engine.tensor.operators.scalar_arithmetic import minus, times
+from engine.tensor.samples import with_an_operand
+from engine.tensor.storage import Array
+from engine.tensor.tensor import Number, Operand, Tensor, tracks
+
+
+def _power(base: Array, exponent: Array) -> Array:
+    if base.dtype.kind == "b":
+        return base | ~exponent
+    if base.dtype.kind == "f":
+        return np.power(base, exponent)
+    # A negative power of a whole number is a fraction, which truncates to 0, unless the base is 1 or -1.
+    return np.where(exponent >= 0, base ** np.maximum(exponent, 0), (np.abs(base) == 1) * base ** (exponent % 2))
+
+
+_ROOTS = {0.5: np.sqrt, -0.5: lambda x: 1 / np.sqrt(x)}
+"""They differ from a general power at -0 and -inf."""
+
+
+@derivative("PowBackward0")
+def number_exponent_backward(grad: Tensor, needs: Needs, self: Tensor, exponent: Number) -> Tensor:
+    if exponent == 0:
+        return self.new_zeros(self.shape)
+    return grad * times(pow_(self, exponent - 1.0), exponent)
+
+
+@derivative("PowBackward1")
+def pow_backward(grad: Tensor, needs: Needs, self: Tensor, exponent: Tensor, result: Tensor) -> Any:
+    base_grad = exponent_grad = None
+    if needs[1]:
+        slope = result * self.to(result.dtype).log()
+        exponent_grad = grad * slope.new_zeros(()).where((self == 0) & (exponent >= 0), slope)
+    if needs[0]:
+        base_grad = grad.new_zeros(()).where(exponent == 0, grad * (exponent * pow_(self, minus(exponent, 1))))
+    return base_grad, exponent_grad
+
+
+@derivative("PowBackward2")
+def number_base_backward(grad: Tensor, needs: Needs, self: Number, exponent: Tensor, result: Tensor) -> Tensor:
+    if self == 0:
+        return grad * grad.new_zeros(()).where(exponent >= 0, times(result, -math.inf))
+    return grad * times(result, math.log(self) if self > 0 else math.nan)
+
+
+def _number_exponent(base: Tensor, exponent: Number) -> Tensor:
+    dtype = result_type(base, exponent)
+    if not dtype.is_floating_point and exponent < 0:
+        raise RuntimeError("Integers to negative integer powers are not allowed.")
+    result = elementwise(_ROOTS.get(exponent) or (lambda x: _power(x, cast(exponent, dtype))), base, dtype=dtype)
+    return number_exponent_backward.record(result, [base], exponent=exponent, self=base)
+
+
+def _number_base(base: Number, exponent: Tensor) -> Tensor:
+    dtype = result_type(base, exponent)
+    result = compute(lambda x: _power(cast(base, dtype), cast(x, dtype)), [exponent], exponent.shape, dtype)
+    return number_base_backward.record(result, [exponent], exponent=exponent, result=result, self=base)
+
+
+@operator("pow", inplace=True, symbol="pow", reflected=lambda tensor, base: pow_(base, tensor), sample=with_an_operand)
+def pow_(input: Operand, exponent: Operand) -> Tensor:
+    """`input` to the power of `exponent`."""
+    if not isinstance(input, Tensor):
+        if not isinstance(exponent, Tensor):
+            raise TypeError("pow() received an invalid combination of arguments - one of the two must be a tensor")
+        return _number_base(input, exponent)
+    if not isinstance(exponent, Tensor):
+        return _number_exponent(input, exponent)
+    result = elementwise(_power, input, exponent)
+    require(NUMBERS, "pow", result.dtype)
+    kept = result if tracks(exponent) else None
+    return pow_backward.record(result, (input, exponent), exponent=exponent, self=input, result=kept)
+
+
+@operator(inplace=True)
+def square(input: Tensor) -> Tensor:
+    """The same as `input ** 2`."""
+    return _number_exponent(input, 2)
+
+
+@operator(sample=with_an_operand)
+def float_power(input: Operand, exponent: Operand) -> Tensor:
+    """A power computed in float64."""
+    return pow_(*[value.to(float64) if isinstance(value, Tensor) else float(value) for value in (input, exponent)])

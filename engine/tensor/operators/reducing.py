@@ -1,0 +1,70 @@
+"""What all reductions share: which dims go, the result's shape, and the way back for a gradient."""
+
+from __future__ import annotations
+
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from engine.layout import Shape, wrap_dims
+from engine.tensor.arguments import Dims
+from engine.tensor.dtypes import DType, int64
+from engine.tensor.kernels import Kernel, compute_many
+from engine.tensor.samples import Call, Draw, call
+from engine.tensor.tensor import Tensor
+
+
+class Reduction:
+    """The reduction of one tensor along `dim`. None or no dims means all of them. Results are always contiguous."""
+
+    def __init__(self, input: Tensor, dim: Dims | None, keepdim: bool = False) -> None:
+        self.input, sizes = input, input._layout.shape
+        self.dims: Shape = wrap_dims(() if dim is None else dim, len(sizes))
+        """As given, but never negative."""
+        self.axes: Shape = (self.dims if sizes else ()) or tuple(range(len(sizes)))
+        self.shape = [1 if d in self.axes else size for d, size in enumerate(sizes) if keepdim or d not in self.axes]
+        self.count = prod(sizes[axis] for axis in self.axes)
+        """How many elements go into each of the result's."""
+
+    def run(self, kernel: Kernel, dtype: DType) -> Tensor:
+        """`kernel(array, axes)` may keep the reduced dims or drop them."""
+        return self.run_many(lambda array, axes: (kernel(array, axes),), dtype)[0]
+
+    def run_many(self, kernel: Kernel, *dtypes: DType) -> list[Tensor]:
+        def reshaped(array: Any) -> list[Any]:
+            return [np.reshape(result, self.shape) for result in kernel(array, self.axes)]
+
+        return compute_many(reshaped, [self.input], [(self.shape, dtype) for dtype in dtypes])
+
+    def refuse_empty(self, name: str) -> None:
+        """For reductions such as `max`, which have no answer for no elements."""
+        if self.count:
+            return
+        if not self.dims:
+            raise RuntimeError(f"{name}(): Expected reduction dim to be specified, because the tensor is empty.")
+        empty = next(dim for dim in self.dims if not self.input._layout.shape[dim])
+        raise IndexError(f"{name}(): Expected reduction dim {empty} to have non-zero size.")
+
+
+def accumulating(input: Tensor, dtype: DType | None) -> DType:
+    """Sums and products of whole numbers are int64 unless told otherwise."""
+    return dtype or (input._dtype if input._dtype.is_floating_point else int64)
+
+
+def unsqueezed(reduced: Tensor, dims: Shape, keepdim: bool, ndim: int) -> Tensor:
+    """Put the reduced dims back with size 1, so that this broadcasts with the input of rank `ndim`."""
+    if ndim and not keepdim:
+        for dim in sorted(dims):
+            reduced = reduced.unsqueeze(dim)
+    return reduced
+
+
+def over_dims(draw: Draw) -> Call:
+    if not draw.integer(0, 3):
+        return call(draw.x)
+    return call(draw.x, dim=draw.choice(draw.dim(), draw.dims()), keepdim=draw.flag())
+
+
+def over_one_dim(draw: Draw) -> Call:
+    return draw.choice(call(draw.x), call(draw.x, draw.dim()), call(draw.x, dim=draw.dim(), keepdim=draw.flag()))

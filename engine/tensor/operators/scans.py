@@ -1,0 +1,132 @@
+"""Running totals and differences along a dim."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from engine.autograd.derivatives import Needs, derivative
+from engine.layout import wrap_dim
+from engine.tensor.declare import operator
+from engine.tensor.dtypes import DType, bool_, int64
+from engine.tensor.kernels import Kernel, cast, compute, compute_many
+from engine.tensor.operators.joining import cat
+from engine.tensor.operators.reducing import accumulating
+from engine.tensor.operators.reductions import has_zeros
+from engine.tensor.results import NamedResult, named_result
+from engine.tensor.samples import along_a_dim, call
+from engine.tensor.storage import Array
+from engine.tensor.tensor import Tensor
+from engine.tensor.writing import in_place
+
+
+def _scan(kernel: Kernel, input: Tensor, dim: int, dtype: DType) -> Tensor:
+    wide = float if dtype.is_floating_point else dtype.numpy
+    shape = input._layout.shape
+    return compute(lambda x: kernel(cast(x, dtype), dim, wide).reshape(shape), [input], shape, dtype)
+
+
+def _keeping_dtype(scan: Any) -> Any:
+    def forward(input: Tensor, dim: int, *, dtype: DType | None = None) -> Tensor:
+        if dtype not in (None, input.dtype):
+            raise RuntimeError(f"Expected out tensor to have dtype {dtype}, but it has {input.dtype}")
+        return scan(input, dim, dtype=input.dtype)
+
+    return in_place(forward)
+
+
+def _from_the_end(tensor: Tensor, dim: int) -> Tensor:
+    return cumsum(tensor.flip(dim), dim).flip(dim)
+
+
+@derivative("CumsumBackward0")
+def cumsum_backward(grad: Tensor, needs: Needs, dim: int) -> Tensor:
+    return grad if grad.numel() <= 1 or grad.shape[dim] == 1 else _from_the_end(grad, dim)
+
+
+@operator(inplace=_keeping_dtype(lambda *args, **kwargs: cumsum(*args, **kwargs)), sample=along_a_dim)
+def cumsum(input: Tensor, dim: int, *, dtype: DType | None = None) -> Tensor:
+    """The running sum."""
+    dim = wrap_dim(dim, input.ndim)
+    return cumsum_backward.record(_scan(np.cumsum, input, dim, accumulating(input, dtype)), [input], dim=dim)
+
+
+@derivative("CumprodBackward0")
+def cumprod_backward(grad: Tensor, needs: Needs, dim: int, result: Tensor, self: Tensor) -> Tensor:
+    grad = grad.to(self.dtype)
+    if self.numel() <= 1 or self.shape[dim] == 1:
+        return grad
+    if not has_zeros(self):
+        return _from_the_end(result * grad, dim) / self
+    # There is no dividing by 0, so each element in turn is left out of the products.
+    size, slopes = self.shape[dim], []
+    for at in range(size):
+        one = self.new_ones(self.narrow(dim, at, 1).shape)
+        products = cumprod(cat([self.narrow(dim, 0, at), one, self.narrow(dim, at + 1, size - at - 1)], dim), dim)
+        slopes.append((grad * products).narrow(dim, at, size - at).sum(dim, True))
+    return cat(slopes, dim).contiguous()
+
+
+@operator(inplace=_keeping_dtype(lambda *args, **kwargs: cumprod(*args, **kwargs)), sample=along_a_dim)
+def cumprod(input: Tensor, dim: int, *, dtype: DType | None = None) -> Tensor:
+    """The running product."""
+    dim = wrap_dim(dim, input.ndim)
+    result = _scan(np.cumprod, input, dim, accumulating(input, dtype))
+    return cumprod_backward.record(result, [input], dim=dim, result=result, self=input)
+
+
+def _to_the_records(grad: Tensor, needs: Needs, dim: int, indices: Tensor, self: Tensor) -> Tensor:
+    return self.new_zeros(self.shape).scatter_add_(dim, indices, grad) if self.numel() else self
+
+
+def _declare_running_extreme(name: str, word: str, extreme: np.ufunc) -> None:
+    result_type = named_result(name, "values", "indices")
+    backward = derivative(f"{name.capitalize()}Backward0")(_to_the_records)
+
+    def forward(input: Tensor, dim: int) -> NamedResult:
+        dim, shape = wrap_dim(dim, input.ndim), input._layout.shape
+
+        def kernel(array: Array) -> tuple[Array, Array]:
+            array = np.atleast_1d(array)
+            running = extreme.accumulate(array, dim)
+            places = np.indices(array.shape, sparse=True)[dim] * ((array == running) | (array != array))
+            return running.reshape(shape), np.maximum.accumulate(places, dim).reshape(shape)
+
+        running, indices = compute_many(kernel, [input], [(shape, input.dtype), (shape, int64)])
+        return result_type((backward.record(running, [input], dim=dim, indices=indices, self=input), indices))
+
+    forward.__doc__ = f"The {word} element so far, and its latest index."
+    operator(name, sample=along_a_dim)(forward)
+
+
+_declare_running_extreme("cummax", "largest", np.maximum)
+_declare_running_extreme("cummin", "smallest", np.minimum)
+
+
+@operator(
+    sample=lambda draw: call(draw.x, draw.integer(1, 2), draw.dim(), **draw.choice({}, {"prepend": draw.tensor()}))
+)
+def diff(
+    input: Tensor, n: int = 1, dim: int = -1, prepend: Tensor | None = None, append: Tensor | None = None
+) -> Tensor:
+    """Each element less the one before it, `n` times over."""
+    if not input.ndim:
+        raise RuntimeError("diff expects input to be at least one-dimensional")
+    if n < 0:
+        raise RuntimeError(f"order must be non-negative but got {n}")
+    dim = wrap_dim(dim, input.ndim)
+    if n == 0:
+        return input.clone()
+    parts = [part for part in (prepend, input, append) if part is not None]
+    for part in parts:
+        if part.ndim != input.ndim:
+            raise RuntimeError("diff expects prepend or append to be the same dimension as input")
+        if any(d != dim and size != part.shape[d] for d, size in enumerate(input.shape)):
+            raise RuntimeError("diff expects the shape of tensor to prepend or append to match, but for the dim itself")
+    result = cat(parts, dim) if len(parts) > 1 else input
+    for _ in range(min(n, result.shape[dim])):
+        length = result.shape[dim] - 1
+        later, earlier = result.narrow(dim, 1, length), result.narrow(dim, 0, length)
+        result = later.logical_xor(earlier) if result.dtype is bool_ else later - earlier
+    return result

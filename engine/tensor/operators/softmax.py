@@ -1,0 +1,87 @@
+"""Softmax and its logarithm. Both are contiguous whatever their input, and save only their result."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from engine.autograd.derivatives import Derivative, Needs, derivative
+from engine.layout import wrap_dim
+from engine.tensor.declare import operator
+from engine.tensor.dtype_checks import FLOATS, require
+from engine.tensor.dtypes import DType
+from engine.tensor.kernels import Kernel, compute
+from engine.tensor.samples import Call, Draw, call
+from engine.tensor.storage import Array
+from engine.tensor.tensor import Tensor
+
+
+def _along(kernel: Kernel, dim: int, *tensors: Tensor) -> Tensor:
+    first = tensors[0]
+    axis = dim if first.ndim else None
+    return compute(lambda *arrays: kernel(*arrays, axis), tensors, first.shape, first.dtype, work=4 * first.numel())
+
+
+def _log_softmax(array: Array, axis: int | None) -> Array:
+    shifted = array - array.max(axis, keepdims=True)
+    return shifted - np.log(np.exp(shifted).sum(axis, keepdims=True))
+
+
+def _softmax(array: Array, axis: int | None) -> Array:
+    weights = np.exp(array - array.max(axis, keepdims=True))
+    return weights / weights.sum(axis, keepdims=True)
+
+
+@derivative("SoftmaxBackwardDataBackward0")
+def _softmax_gradient_backward(grad: Tensor, needs: Needs, dim: int, grad_output: Tensor, output: Tensor) -> Any:
+    output_grad = None
+    if needs[1]:
+        mean_before, mean_now = (output * grad_output).sum(dim, True), (output * grad).sum(dim, True)
+        output_grad = grad_output * grad - mean_before * grad - grad_output * mean_now
+    return softmax_gradient(grad, needs, dim, output) if needs[0] else None, output_grad
+
+
+def softmax_gradient(grad: Tensor, needs: Needs, dim: int, result: Tensor) -> Tensor:
+    gradient = _along(lambda g, y, axis: (g - (g * y).sum(axis, keepdims=True)) * y, dim, grad, result)
+    return _softmax_gradient_backward.record(gradient, (grad, result), dim=dim, grad_output=grad, output=result)
+
+
+@derivative("LogSoftmaxBackwardDataBackward0")
+def _log_softmax_gradient_backward(grad: Tensor, needs: Needs, dim: int, grad_output: Tensor, output: Tensor) -> Any:
+    output_grad = -grad_output.sum(dim, True) * output.exp() * grad if needs[1] else None
+    return grad - (grad * output.exp()).sum(dim, True) if needs[0] else None, output_grad
+
+
+def log_softmax_gradient(grad: Tensor, needs: Needs, dim: int, result: Tensor) -> Tensor:
+    gradient = _along(lambda g, y, axis: g - np.exp(y) * g.sum(axis, keepdims=True), dim, grad, result)
+    return _log_softmax_gradient_backward.record(gradient, (grad, result), dim=dim, grad_output=grad, output=result)
+
+
+softmax_backward = derivative("SoftmaxBackward0")(softmax_gradient)
+log_softmax_backward = derivative("LogSoftmaxBackward0")(log_softmax_gradient)
+
+
+def _normalised(name: str, kernel: Kernel, backward: Derivative, input: Tensor, dim: int) -> Tensor:
+    dim = wrap_dim(dim, input.ndim)
+    if input.numel():
+        routine = "lastdim_kernel_impl" if dim == input.ndim - 1 else "kernel_impl"
+        require(FLOATS, f"{name}_{routine}", input._dtype)
+    result = _along(kernel, dim, input)
+    return backward.record(result, [input], dim=dim, result=result)
+
+
+def _sample(draw: Draw) -> Call:
+    return call(draw.x, draw.dim(), **draw.choice({}, {}, {"dtype": draw.dtype()}))
+
+
+@operator(modules=("torch", "torch.special"), sample=_sample)
+def softmax(input: Tensor, dim: int, dtype: DType | None = None) -> Tensor:
+    """Positive weights that add up to 1 along a dim."""
+    return _normalised("softmax", _softmax, softmax_backward, input.to(dtype) if dtype else input, dim)
+
+
+@operator(modules=("torch", "torch.special"), sample=_sample)
+def log_softmax(input: Tensor, dim: int, dtype: DType | None = None) -> Tensor:
+    """The logarithm of `softmax`, without underflow."""
+    return _normalised("log_softmax", _log_softmax, log_softmax_backward, input.to(dtype) if dtype else input, dim)

@@ -1,0 +1,188 @@
+"""Sorting, and picking elements by their rank."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from engine.autograd.derivatives import derivative
+from engine.layout import preserved_layout, wrap_dim
+from engine.tensor import tie_order
+from engine.tensor.declare import operator
+from engine.tensor.dtype_checks import NUMBERS, require
+from engine.tensor.dtypes import bool_, int32, int64
+from engine.tensor.kernels import Form, Kernel, compute, compute_many
+from engine.tensor.operators.extremes import Picker, to_the_picked
+from engine.tensor.results import NamedResult, named_result
+from engine.tensor.samples import Call, Draw, call
+from engine.tensor.storage import Array
+from engine.tensor.tensor import Operand, Tensor
+
+_SORTING_COST = 30
+"""For each element, in the budget's units."""
+
+Sorted = named_result("sort", "values", "indices")
+TopK = named_result("topk", "values", "indices")
+sort_backward = derivative("SortBackward0")(to_the_picked)
+stable_sort_backward = derivative("SortBackward1")(to_the_picked)
+topk_backward = derivative("TopkBackward0")(to_the_picked)
+
+
+def _order(array: Array, descending: bool) -> Array:
+    """A stable order along the last axis, with NaN counting as the largest."""
+    if not descending:
+        return np.argsort(array, kind="stable")
+    return array.shape[-1] - 1 - np.argsort(array[..., ::-1], kind="stable")[..., ::-1]
+
+
+def _arranged(order: Kernel, input: Tensor, dim: int, form: Form) -> list[Tensor]:
+    """The values and indices that `order` picks from each row, taken along `dim`."""
+
+    def kernel(array: Array) -> list[Array]:
+        rows = np.moveaxis(np.atleast_1d(array), dim, -1)
+        indices = order(rows)
+        picked = (np.take_along_axis(rows, indices, -1), indices)
+        return [np.moveaxis(part, -1, dim) if array.ndim else part[0] for part in picked]
+
+    return compute_many(kernel, [input], [(form, input.dtype), (form, int64)], work=_SORTING_COST * input.numel())
+
+
+def _sort_sample(draw: Draw) -> Call:
+    return call(draw.x, dim=draw.dim(), descending=draw.flag(), **draw.choice({}, {"stable": True}))
+
+
+@operator(sample=_sort_sample)
+def sort(input: Tensor, dim: int = -1, descending: bool = False, *, stable: bool | None = None) -> NamedResult:
+    """The values in order and where each came from, in the input's dim order."""
+    dim = wrap_dim(dim, input.ndim)
+    ordered, indices = _arranged(lambda rows: _order(rows, descending), input, dim, preserved_layout(input._layout))
+    backward = sort_backward if stable is None else stable_sort_backward
+    return Sorted((backward.record(ordered, [input], dim=dim, indices=indices, self_sym_sizes=input.shape), indices))
+
+
+@operator(sample=_sort_sample)
+def argsort(input: Tensor, dim: int = -1, descending: bool = False, *, stable: bool | None = None) -> Tensor:
+    """The indices that would sort the tensor."""
+    return sort(input.detach(), dim, descending)[1]
+
+
+@operator()
+def msort(input: Tensor) -> Tensor:
+    """The values, sorted along the first dim."""
+    return sort(input, 0)[0]
+
+
+def _ranked_items(row: Array, descending: bool = False) -> tie_order.Items:
+    ranks = np.unique(row, return_inverse=True)[1]
+    return list(zip((-ranks if descending else ranks).tolist(), range(len(row)), strict=True))
+
+
+def _top(rows: Array, k: int, largest: bool, in_order: bool) -> Array:
+    order = _order(rows, largest)[..., : k + 1]
+    best = np.take_along_axis(rows, order, -1)
+    tied = ((best[..., 1:] == best[..., :-1]) | (best != best)[..., 1:]).any(-1)
+    for place in map(tuple, np.argwhere(tied | (not in_order))):
+        items = _ranked_items(rows[place], largest)
+        if k * 64 <= len(items):
+            items = tie_order.smallest_by_heap(items, k)
+        else:
+            tie_order.select(items, k - 1)
+            tie_order.sort_first(items, k - 1 if in_order else 0)
+        order[place][:k] = [index for _, index in items[:k]]
+    return order[..., :k]
+
+
+def _rank_and_dim(draw: Draw) -> tuple[int, int]:
+    dim = draw.dim()
+    return draw.integer(1, max(draw.shape[dim], 1) if draw.shape else 1), dim
+
+
+@operator(sample=lambda draw: call(draw.x, *_rank_and_dim(draw), largest=draw.flag(), sorted=draw.flag()))
+def topk(input: Tensor, k: int, dim: int = -1, largest: bool = True, sorted: bool = True) -> NamedResult:
+    """The `k` largest or smallest values and their indices."""
+    dim, sizes = wrap_dim(dim, input.ndim), input._layout.shape
+    if not 0 <= k <= (sizes[dim] if sizes else 1):
+        raise RuntimeError(f"selected index k out of range: there are not {k} elements along dim {dim}")
+    if input.dtype is bool_:
+        raise RuntimeError("topk does not support bool dtypes on CPU")
+    shape = [k if d == dim else size for d, size in enumerate(sizes)]
+    best, indices = _arranged(lambda rows: _top(rows, k if sizes else 1, largest, sorted), input, dim, shape)
+    return TopK((topk_backward.record(best, [input], dim=dim, indices=indices, self_sym_sizes=sizes), indices))
+
+
+_kthvalue = Picker("kthvalue", "KthvalueBackward0")
+
+
+@operator(sample=lambda draw: call(draw.x, *_rank_and_dim(draw), keepdim=draw.flag()))
+def kthvalue(input: Tensor, k: int, dim: int = -1, keepdim: bool = False) -> NamedResult:
+    """The `k`th smallest value and its index."""
+    length = input.shape[wrap_dim(dim, input.ndim)] if input.ndim else 1
+    if length and not 1 <= k <= length:
+        raise RuntimeError(f"kthvalue(): selected number k out of range for dimension {dim}")
+
+    def locate(row: Array) -> int:
+        items = _ranked_items(row)
+        tie_order.select(items, k - 1)
+        return items[k - 1][1]
+
+    result = _kthvalue(lambda array, axis: np.apply_along_axis(locate, axis, array), input, dim, keepdim)
+    if input.ndim:
+        require(NUMBERS, "kthvalue_cpu", input.dtype)
+    return result
+
+
+_mode = Picker("mode", "ModeBackward0")
+
+
+def _locate_mode(row: Array) -> int:
+    items = _ranked_items(row)
+    commonest = np.bincount([rank for rank, _ in items]).argmax()
+    tie_order.sort_first(items, len(items))
+    return [index for rank, index in items if rank == commonest][-1]
+
+
+@operator(sample=lambda draw: call(draw.x, draw.dim(), draw.flag()))
+def mode(input: Tensor, dim: int = -1, keepdim: bool = False) -> NamedResult:
+    """The commonest value, the smallest if several are, and an index of it."""
+    return _mode(lambda array, axis: np.apply_along_axis(_locate_mode, axis, array), input, dim, keepdim)
+
+
+def _search_sample(draw: Draw) -> Call:
+    return call(draw.tensor([1]), draw.x, right=draw.flag())
+
+
+@operator(method=False, sample=_search_sample)
+def searchsorted(
+    sorted_sequence: Tensor, input: Operand, *, out_int32: bool = False, right: bool = False, side: str | None = None
+) -> Tensor:
+    """Where each value would be inserted to keep a sequence sorted."""
+    shape = input.shape if isinstance(input, Tensor) else ()
+    if side not in (None, "left", "right"):
+        raise RuntimeError(f"torch.searchsorted(): side can only be 'left' or 'right' but got {side}")
+    if right and side == "left":
+        raise RuntimeError("torch.searchsorted(): side and right can't be set to opposites")
+    if not sorted_sequence.ndim:
+        raise RuntimeError(
+            "torch.searchsorted(): boundaries tensor should have positive dimension, but got 0 dimension"
+        )
+    if sorted_sequence.ndim > 1 and (not shape or sorted_sequence.shape[:-1] != shape[:-1]):
+        raise RuntimeError(
+            "torch.searchsorted(): boundaries tensor should be 1 dimension, or match the input but for its last"
+        )
+    where: Any = "right" if right else side or "left"
+
+    def kernel(sequences: Array, wanted: Array) -> Array:
+        wanted = np.asarray(wanted)
+        rows = np.ndindex(sequences.shape[:-1])
+        return np.reshape([np.searchsorted(sequences[row], wanted[row], where) for row in rows], shape)
+
+    return compute(kernel, (sorted_sequence, input), shape, int32 if out_int32 else int64)
+
+
+@operator(method=False, sample=lambda draw: call(draw.x, draw.tensor([1]), right=draw.flag()))
+def bucketize(input: Operand, boundaries: Tensor, *, out_int32: bool = False, right: bool = False) -> Tensor:
+    """The bucket that each value falls in."""
+    if boundaries.ndim != 1:
+        raise RuntimeError(f"boundaries tensor must be 1 dimension, but got dim({boundaries.ndim})")
+    return searchsorted(boundaries, input, out_int32=out_int32, right=right)

@@ -1,0 +1,106 @@
+"""The error and gamma functions and a few others that NumPy lacks."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from statistics import NormalDist
+
+import numpy as np
+
+from engine.autograd.derivatives import Needs, derivative
+from engine.tensor.declare import FUNCTIONS, operator
+from engine.tensor.dtypes import floating
+from engine.tensor.kernels import Kernel, elementwise
+from engine.tensor.operators.constructors import full_like
+from engine.tensor.operators.pointwise import WITH_SPECIAL, pointwise
+from engine.tensor.operators.scalar_arithmetic import times
+from engine.tensor.operators.selection import choose
+from engine.tensor.refusals import unsupported
+from engine.tensor.samples import call
+from engine.tensor.storage import Array
+from engine.tensor.tensor import Tensor
+
+_ERF_SLOPE = 2 / math.sqrt(math.pi)
+
+
+def _each(function: Callable[[float], float]) -> Kernel:
+    return lambda array: np.fromiter(map(function, array.ravel().tolist()), float, array.size).reshape(array.shape)
+
+
+def _erfinv(y: float) -> float:
+    if not -1 < y < 1:
+        return math.copysign(math.inf, y) if abs(y) == 1 else math.nan
+    return y / _ERF_SLOPE if abs(y) < 1e-6 else math.copysign(NormalDist().inv_cdf((1 - abs(y)) / 2), y) / math.sqrt(2)
+
+
+def _lgamma(x: float) -> float:
+    return math.inf if x > 1e305 or x == -math.inf or (x <= 0 and x == int(x)) else math.lgamma(x)
+
+
+def _digamma(array: Array) -> Array:
+    """Reflect to positive arguments, step up past 10, then use the asymptotic series."""
+    x = array.astype(float)
+    z = np.where(x < 0, 1 - x, x)
+    far = z + 10
+    series = np.polyval([-1 / 132, 1 / 240, -1 / 252, 1 / 120, -1 / 12, 0], far**-2)
+    positive = np.log(far) - 0.5 / far + series - sum(1 / (z + step) for step in range(10))
+    reflected = np.where(x == np.floor(x), np.nan, positive - np.pi / np.tan(np.pi * (x % 1)))
+    return np.where(x < 0, reflected, np.where(x == 0, -1 / x, positive))
+
+
+def _sinc_gradient(grad: Tensor, self: Tensor) -> Tensor:
+    angle = times(self, math.pi)
+    slope = (angle * angle.cos() - angle.sin()) / times(self * self, math.pi)
+    return choose(self == 0, 0, grad * slope)
+
+
+pointwise(
+    "erf",
+    "The error function.",
+    _each(math.erf),
+    lambda grad, self: times((-(self**2)).exp(), _ERF_SLOPE) * grad,
+    modules=WITH_SPECIAL,
+)
+pointwise(
+    "erfc",
+    "`1 - erf(input)`.",
+    _each(math.erfc),
+    lambda grad, self: times((-(self**2)).exp(), -_ERF_SLOPE) * grad,
+    modules=WITH_SPECIAL,
+)
+pointwise(
+    "erfinv",
+    "The inverse of `erf`.",
+    _each(_erfinv),
+    lambda grad, self: times((self.erfinv() ** 2).exp(), 1 / _ERF_SLOPE) * grad,
+    modules=WITH_SPECIAL,
+)
+pointwise("lgamma", "The logarithm of the gamma function.", _each(_lgamma), lambda grad, self: grad * self.digamma())
+pointwise(
+    "digamma",
+    "The derivative of `lgamma`. Its own derivative is not supported.",
+    _digamma,
+    lambda grad, self: unsupported("torch.polygamma"),
+    modules=WITH_SPECIAL,
+)
+pointwise("sinc", "`sin(pi * input) / (pi * input)`.", np.sinc, _sinc_gradient, modules=WITH_SPECIAL)
+
+FUNCTIONS["torch.special"].update(expit=FUNCTIONS["torch"]["sigmoid"], gammaln=FUNCTIONS["torch"]["lgamma"])
+
+
+@derivative("LogitBackward0")
+def logit_backward(grad: Tensor, needs: Needs, eps: float | None, self: Tensor) -> Tensor:
+    inside = (self >= (eps or 0.0)).logical_and(self <= 1.0 - (eps or 0.0))
+    return choose(inside, grad / (self * (full_like(self, 1) - self)), math.nan if eps is None else 0)
+
+
+@operator(modules=WITH_SPECIAL, inplace=True, sample=lambda draw: call(draw.x, draw.choice(None, 0.125)))
+def logit(input: Tensor, eps: float | None = None) -> Tensor:
+    """The inverse of `sigmoid`."""
+
+    def kernel(x: Array) -> Array:
+        x = x if eps is None else np.clip(x, eps, 1 - eps)
+        return np.log(x / (1 - x))
+
+    return logit_backward.record(elementwise(kernel, input, dtype=floating(input.dtype)), [input], eps=eps, self=input)

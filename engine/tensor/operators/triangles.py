@@ -1,0 +1,63 @@
+"""The triangles and the trace of a matrix."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from engine.autograd.derivatives import Needs, derivative
+from engine.layout import Shape
+from engine.tensor.declare import operator
+from engine.tensor.devices import placed
+from engine.tensor.dtype_checks import NUMBERS, require
+from engine.tensor.dtypes import DType, int64
+from engine.tensor.kernels import compute, from_values
+from engine.tensor.operators.matrix_products import shaped
+from engine.tensor.operators.reducing import accumulating
+from engine.tensor.samples import call
+from engine.tensor.tensor import Tensor
+
+
+def _declare_triangle(name: str, side: str) -> None:
+    keep = getattr(np, name)
+    backward = derivative(f"{name.capitalize()}Backward0")(lambda grad, needs, diagonal: triangle(grad, diagonal))
+
+    def triangle(input: Tensor, diagonal: int = 0) -> Tensor:
+        if input.ndim < 2:
+            raise RuntimeError(f"{name}: input tensor must have at least 2 dimensions")
+        result = compute(lambda x: keep(x, diagonal), [input], input.shape, input.dtype)
+        return backward.record(result, [input], diagonal=diagonal)
+
+    def indices(row: int, col: int, offset: int = 0, *, dtype: DType | None = None, device: Any = None) -> Tensor:
+        if min(row, col) < 0:
+            raise RuntimeError(f"{'row' if row < 0 else 'col'} must be non-negative, got{min(row, col)}")
+        return from_values(getattr(np, f"{name}_indices")(row, offset, col), dtype or int64, placed(device))
+
+    triangle.__doc__ = f"A contiguous copy with zeros {side} a diagonal."
+    indices.__doc__ = f"The rows and columns of the elements that `{name}` keeps."
+    operator(name, inplace=True, sample=lambda draw: call(draw.x, draw.integer(-2, 2)))(triangle)
+    operator(f"{name}_indices", method=False, sample=lambda draw: call(draw.integer(0, 4), 3, draw.integer(-1, 1)))(
+        indices
+    )
+
+
+_declare_triangle("tril", "above")
+_declare_triangle("triu", "below")
+
+
+@derivative("TraceBackward0")
+def trace_backward(grad: Tensor, needs: Needs, self_sym_sizes: Shape) -> Tensor:
+    rows, columns = self_sym_sizes
+    diagonal = from_values(np.arange(min(rows, columns)) * (columns + 1), int64, grad.device)
+    return grad.new_zeros(rows * columns).index_fill_(0, diagonal, grad).view(self_sym_sizes)
+
+
+@operator(sample=shaped("nm"))
+def trace(input: Tensor) -> Tensor:
+    """The sum of a matrix's diagonal."""
+    require(NUMBERS, "trace", input.dtype)
+    if input.ndim != 2:
+        raise RuntimeError(f"trace: expected a matrix, but got tensor with dim {input.ndim}")
+    result = compute(np.trace, [input], (), accumulating(input, None))
+    return trace_backward.record(result, [input], self_sym_sizes=input.shape)

@@ -1,0 +1,82 @@
+"""The order in which `topk` leaves equal elements.
+
+PyTorch promises none, but programs print it. It falls out of the selection algorithms of the C++ library, so this
+module takes the same steps. Each function rearranges a list of (key, index) pairs, comparing the keys alone.
+"""
+
+from __future__ import annotations
+
+from operator import itemgetter
+
+Items = list[tuple[int, int]]
+_key = itemgetter(0)
+
+
+def _partition(items: Items, start: int, end: int) -> int:
+    """Hoare's partition about a median of three, which is parked at `start`. Returns where the upper part begins."""
+    first, middle, last = start + 1, (start + end) // 2, end - 1
+    a, b, c = items[first][0], items[middle][0], items[last][0]
+    if a < b:
+        median = middle if b < c else last if a < c else first
+    else:
+        median = first if a < c else last if b < c else middle
+    items[start], items[median] = items[median], items[start]
+    pivot, low, high = items[start][0], first, last
+    while True:
+        while items[low][0] < pivot:
+            low += 1
+        while pivot < items[high][0]:
+            high -= 1
+        if low >= high:
+            return low
+        items[low], items[high] = items[high], items[low]
+        low, high = low + 1, high - 1
+
+
+def _sift(heap: Items, hole: int, item: tuple[int, int]) -> None:
+    """Sink the hole to a leaf along the larger children, then let `item` rise from there."""
+    top = hole
+    while (child := 2 * hole + 1) < len(heap):
+        if child + 1 < len(heap) and heap[child + 1][0] >= heap[child][0]:
+            child += 1
+        heap[hole], hole = heap[child], child
+    while hole > top and heap[(hole - 1) // 2][0] < item[0]:
+        heap[hole], hole = heap[(hole - 1) // 2], (hole - 1) // 2
+    heap[hole] = item
+
+
+def smallest_by_heap(items: Items, count: int) -> Items:
+    """The `count` smallest, in order."""
+    heap = items[:count]
+    for parent in reversed(range(count // 2)):
+        _sift(heap, parent, heap[parent])
+    for item in items[count:]:
+        if item[0] < heap[0][0]:
+            _sift(heap, 0, item)
+    descending = []
+    while heap:
+        descending.append(heap[0])
+        last = heap.pop()
+        if heap:
+            _sift(heap, 0, last)
+    return descending[::-1]
+
+
+def select(items: Items, rank: int) -> None:
+    """Put the item of this rank in its place, with none larger before it."""
+    start, end = 0, len(items)
+    while end - start > 3:
+        cut = _partition(items, start, end)
+        start, end = (cut, end) if cut <= rank else (start, cut)
+    items[start:end] = sorted(items[start:end], key=_key)
+
+
+def sort_first(items: Items, count: int) -> None:
+    """Quicksort down to runs of 16, which a stable sort finishes."""
+    runs = [(0, count)]
+    while runs:
+        start, end = runs.pop()
+        if end - start > 16:
+            cut = _partition(items, start, end)
+            runs += [(start, cut), (cut, end)]
+    items[:count] = sorted(items[:count], key=_key)
