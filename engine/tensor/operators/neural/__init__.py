@@ -1,0 +1,31 @@
+"""The operators of neural networks, by family. Importing this package declares them."""
+
+from engine.tensor.operators.neural import (
+    activations,
+    attention,
+    classification,
+    convolution,
+    distances,
+    dropout,
+    interpolation,
+    linear,
+    losses,
+    normalization,
+    patches,
+    pooling,
+)
+
+__all__ = [
+    "activations",
+    "attention",
+    "classification",
+    "convolution",
+    "distances",
+    "dropout",
+    "interpolation",
+    "linear",
+    "losses",
+    "normalization",
+    "patches",
+    "pooling",
+]

@@ -1,0 +1,340 @@
+"""Activation functions. Most save their input; an in-place one saves a copy of it, or else its result."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from engine.autograd.derivatives import Needs
+from engine.autograd.mode import mode, recording
+from engine.layout import preserved_layout, wrap_dim
+from engine.tensor.budget import FREE_BELOW
+from engine.tensor.kernels import Kernel, compute, elementwise
+from engine.tensor.operators.joining import cat
+from engine.tensor.operators.neural.declaring import functional, fused_derivative, require_floating
+from engine.tensor.samples import call
+from engine.tensor.tensor import Tensor
+from engine.tensor.writing import in_place
+
+_SELU_ALPHA, _SELU_SCALE = 1.6732632423543772, 1.0507009873554805
+_GELU_SCALE, _GELU_CUBIC = math.sqrt(2 / math.pi), 0.044715
+
+
+def _apply(forward: Callable[[Tensor], Tensor], input: Tensor, inplace: bool) -> Tensor:
+    return in_place(forward)(input) if inplace else forward(input)
+
+
+def _floating(kernel: Kernel, input: Tensor, kernel_name: str) -> Tensor:
+    require_floating(input, kernel_name)
+    return elementwise(kernel, input)
+
+
+def _sigmoid(x: Any) -> Any:
+    return 1 / (1 + np.exp(-x))
+
+
+def _leaky_slope(grad: Tensor, needs: Needs, negative_slope: float, self: Any = None, result: Any = None) -> Tensor:
+    if self is None and negative_slope < 0:
+        raise RuntimeError(
+            "In-place leakyReLu backward calculation is triggered with a negative slope, which loses the sign"
+        )
+    return grad.where((result if self is None else self) > 0, grad * negative_slope)
+
+
+leaky_relu_backward = fused_derivative("LeakyReluBackward0")(_leaky_slope)
+leaky_relu_in_place_backward = fused_derivative("LeakyReluBackward1")(_leaky_slope)
+
+
+@functional(sample=lambda draw: call(draw.x, 0.25))
+def leaky_relu(input: Tensor, negative_slope: float = 0.01, inplace: Any = False) -> Tensor:
+    """The input, scaled down where it is negative."""
+
+    def forward(input: Tensor) -> Tensor:
+        result = _floating(lambda x: np.where(x > 0, x, x * negative_slope), input, "leaky_relu_cpu")
+        if inplace:
+            return leaky_relu_in_place_backward.record(result, (input,), negative_slope=negative_slope, result=result)
+        return leaky_relu_backward.record(result, (input,), negative_slope=negative_slope, self=input)
+
+    return _apply(forward, input, inplace)
+
+
+def _elu_slope(
+    grad: Tensor, needs: Needs, alpha: float, scale: float, input_scale: float, self: Any = None, result: Any = None
+) -> Tensor:
+    if self is None:
+        return (grad * scale).where(result > 0, grad * input_scale * (result + alpha * scale))
+    return (grad * scale).where(
+        self > 0, grad * (input_scale * alpha * scale) * (self.clamp(max=0) * input_scale).exp()
+    )
+
+
+_ELU_NODES = {
+    name: [fused_derivative(f"{name}Backward{form}")(_elu_slope) for form in (0, 1)] for name in ("Elu", "Celu")
+}
+
+
+def _exponential(name: str, input: Tensor, alpha: float, scale: float, input_scale: float, inplace: bool) -> Tensor:
+    def forward(input: Tensor) -> Tensor:
+        result = _floating(lambda x: scale * np.where(x > 0, x, alpha * np.expm1(x * input_scale)), input, "elu_cpu")
+        saved = {"result": result} if inplace else {"self": input}
+        node = _ELU_NODES[name][bool(inplace)]
+        return node.record(result, (input,), alpha=alpha, scale=scale, input_scale=input_scale, **saved)
+
+    return _apply(forward, input, inplace)
+
+
+@functional()
+def elu(input: Tensor, alpha: float = 1.0, inplace: Any = False) -> Tensor:
+    """The input where it is positive, else `alpha * (exp(x) - 1)`."""
+    return _exponential("Elu", input, alpha, 1, 1, inplace)
+
+
+@functional(in_torch=True)
+def selu(input: Tensor, inplace: Any = False) -> Tensor:
+    """ELU, scaled so that it keeps mean and variance."""
+    return _exponential("Elu", input, _SELU_ALPHA, _SELU_SCALE, 1, inplace)
+
+
+@functional(in_torch=True, sample=lambda draw: call(draw.x, 2.0))
+def celu(input: Tensor, alpha: float = 1.0, inplace: Any = False) -> Tensor:
+    """ELU with a slope that is continuous at zero."""
+    if alpha == 0:
+        raise RuntimeError("ZeroDivisionError: alpha cannot be 0 for CELU")
+    return _exponential("Celu", input, alpha, 1, 1 / alpha, inplace)
+
+
+@fused_derivative("HardtanhBackward0")
+def hardtanh_backward(grad: Tensor, needs: Needs, self: Tensor, min_val: float, max_val: float) -> Tensor:
+    return grad.where((self > min_val) & (self < max_val), 0)
+
+
+@functional()
+def hardtanh(input: Tensor, min_val: float = -1.0, max_val: float = 1.0, inplace: Any = False) -> Tensor:
+    """The input, clamped to a range."""
+    if min_val > max_val:
+        raise ValueError(f"min_val ({min_val}) cannot be greater than max_val ({max_val})")
+    if input._dtype.name == "bool":
+        raise RuntimeError("Bool inputs not supported for hardtanh")
+    if not input._dtype.is_signed and min_val <= -1:
+        raise RuntimeError("cannot do hardtanh on an unsigned type with negative limits")
+
+    def forward(input: Tensor) -> Tensor:
+        layout = preserved_layout(input._layout)
+        result = compute(lambda x: np.clip(x, min_val, max_val), (input,), layout, input._dtype)
+        return hardtanh_backward.record(result, (input,), self=input, min_val=min_val, max_val=max_val)
+
+    return _apply(forward, input, inplace)
+
+
+@functional()
+def relu6(input: Tensor, inplace: Any = False) -> Tensor:
+    """The input, clamped between 0 and 6."""
+    return hardtanh(input, 0.0, 6.0, inplace)
+
+
+def _threshold_slope(grad: Tensor, needs: Needs, self: Tensor, threshold: float) -> Tensor:
+    return grad.where(~(self <= threshold), 0)
+
+
+_THRESHOLD_NODES = [fused_derivative(f"ThresholdBackward{form}")(_threshold_slope) for form in (0, 1)]
+
+
+@functional(in_torch=True, sample=lambda draw: call(draw.tensor(dtype="float32"), 1, 2))
+def threshold(input: Tensor, threshold: float, value: float, inplace: Any = False) -> Tensor:
+    """The input where it is above `threshold`, else `value`."""
+
+    def forward(input: Tensor) -> Tensor:
+        result = elementwise(lambda x: np.where(x <= threshold, value, x), input)
+        return _THRESHOLD_NODES[bool(inplace)].record(result, (input,), self=input, threshold=threshold)
+
+    return _apply(forward, input, inplace)
+
+
+def _plain(name: str, summary: str, kernel: Kernel, chain: Callable[[Tensor, Tensor], Tensor]) -> Callable[..., Tensor]:
+    """Declare an activation without options. `chain(grad, x)` is the gradient of its input."""
+    node = fused_derivative(f"{name.capitalize()}Backward0")(lambda grad, needs, self: chain(grad, self))
+
+    def forward(input: Tensor) -> Tensor:
+        return node.record(_floating(kernel, input, f"{name}_cpu"), (input,), self=input)
+
+    def activation(input: Tensor, inplace: Any = False) -> Tensor:
+        return _apply(forward, input, inplace)
+
+    activation.__doc__ = summary
+    return functional(name)(activation)
+
+
+def _mish_chain(grad: Tensor, x: Tensor) -> Tensor:
+    gate = softplus(x).tanh()
+    return grad * (gate + x * x.sigmoid() * (1 - gate * gate))
+
+
+silu = _plain(
+    "silu",
+    "The input times its sigmoid.",
+    lambda x: x * _sigmoid(x),
+    lambda grad, x: grad * x.sigmoid() * (1 + x * (1 - x.sigmoid())),
+)
+mish = _plain(
+    "mish", "The input times the tanh of its softplus.", lambda x: x * np.tanh(np.logaddexp(x, 0)), _mish_chain
+)
+hardsigmoid = _plain(
+    "hardsigmoid",
+    "A sigmoid made of three straight lines.",
+    lambda x: np.clip(x + 3, 0, 6) / 6,
+    lambda grad, x: (grad / 6).where(x.abs() < 3, 0),
+)
+hardswish = _plain(
+    "hardswish",
+    "The input times its hardsigmoid.",
+    lambda x: x * np.clip(x + 3, 0, 6) / 6,
+    lambda grad, x: (grad * (x / 3 + 0.5)).where(x < 3, grad).where(x > -3, 0),
+)
+
+
+def _erf(x: Any) -> Any:
+    """NumPy has none. Large float32 arrays use formula 7.1.26 of Abramowitz and Stegun, which is good to 1.5e-7."""
+    if x.dtype != np.float32 or x.size <= FREE_BELOW:
+        return np.vectorize(math.erf, otypes=[float])(x)
+    t = 1 / (1 + 0.3275911 * abs(x))
+    series = t * (0.254829592 + t * (-0.284496736 + t * (1.421413741 + t * (-1.453152027 + t * 1.061405429))))
+    return np.copysign(1 - series * np.exp(-x * x), x)
+
+
+@fused_derivative("GeluBackward0")
+def gelu_backward(grad: Tensor, needs: Needs, self: Tensor, approximate: str) -> Tensor:
+    square = self * self
+    if approximate == "none":
+        erf = (self / math.sqrt(2)).erf() if mode.grad_enabled else elementwise(_erf, self / math.sqrt(2))
+        return grad * (0.5 + 0.5 * erf + self * (square * -0.5).exp() / math.sqrt(2 * math.pi))
+    gate = (_GELU_SCALE * self * (1 + _GELU_CUBIC * square)).tanh()
+    return grad * 0.5 * (1 + gate + self * (1 - gate * gate) * _GELU_SCALE * (1 + 3 * _GELU_CUBIC * square))
+
+
+@functional(sample=lambda draw: call(draw.x, approximate=draw.choice("none", "tanh")))
+def gelu(input: Tensor, *, approximate: str = "none") -> Tensor:
+    """The input times the normal distribution function of it."""
+    if approximate not in ("none", "tanh"):
+        raise RuntimeError("approximate argument must be either 'none' or 'tanh'")
+
+    def kernel(x: Any) -> Any:
+        if approximate == "none":
+            return 0.5 * x * (1 + _erf(x / math.sqrt(2)))
+        return 0.5 * x * (1 + np.tanh(_GELU_SCALE * (x + _GELU_CUBIC * x * x * x)))
+
+    return gelu_backward.record(
+        _floating(kernel, input, "GeluKernelImpl"), (input,), self=input, approximate=approximate
+    )
+
+
+@fused_derivative("SoftplusBackward0")
+def softplus_backward(grad: Tensor, needs: Needs, self: Tensor, beta: float, threshold: float) -> Tensor:
+    return grad.where(self * beta > threshold, grad * (self * beta).sigmoid())
+
+
+@functional()
+def softplus(input: Tensor, beta: float = 1.0, threshold: float = 20.0) -> Tensor:
+    """A smooth ReLU: `log(1 + exp(x))`."""
+    result = _floating(
+        lambda x: np.where(x * beta > threshold, x, np.log1p(np.exp(x * beta)) / beta), input, "softplus_cpu"
+    )
+    return softplus_backward.record(result, (input,), self=input, beta=beta, threshold=threshold)
+
+
+@fused_derivative("LogSigmoidBackward0")
+def logsigmoid_backward(grad: Tensor, needs: Needs, self: Tensor, buffer: Tensor) -> Tensor:
+    return grad * (-self).sigmoid()
+
+
+@functional()
+def logsigmoid(input: Tensor) -> Tensor:
+    """The logarithm of the sigmoid. Saves a buffer as large as the input."""
+    require_floating(input, "log_sigmoid_cpu")
+    result = compute(lambda x: -np.logaddexp(-x, 0), (input,), input.shape, input._dtype)
+    buffer = compute(lambda x: np.exp(-abs(x)), (input,), input.shape, input._dtype)
+    return logsigmoid_backward.record(result, (input,), self=input, buffer=buffer)
+
+
+def _shrink_slope(grad: Tensor, needs: Needs, self: Tensor, lambd: float) -> Tensor:
+    return grad.where(self.abs() > lambd, 0)
+
+
+softshrink_backward = fused_derivative("SoftshrinkBackward0")(_shrink_slope)
+hardshrink_backward = fused_derivative("HardshrinkBackward0")(_shrink_slope)
+
+
+@functional()
+def softshrink(input: Tensor, lambd: float = 0.5) -> Tensor:
+    """The input, moved `lambd` towards zero."""
+    if lambd < 0:
+        raise RuntimeError(f"lambda must be in range [0, inf), but it is {lambd}")
+    result = _floating(lambda x: x - np.clip(x, -lambd, lambd), input, "softshrink_cpu")
+    return softshrink_backward.record(result, (input,), self=input, lambd=lambd)
+
+
+@functional(in_torch=True)
+def hardshrink(input: Tensor, lambd: float = 0.5) -> Tensor:
+    """The input, with zeros where it is within `lambd` of zero."""
+    result = _floating(lambda x: np.where(abs(x) <= lambd, 0, x), input, "hardshrink_cpu")
+    return hardshrink_backward.record(result, (input,), self=input, lambd=lambd)
+
+
+@functional(sample=lambda draw: call(draw.tensor(dtype="float32")))
+def softsign(input: Tensor) -> Tensor:
+    """`x / (|x| + 1)`."""
+    return input / (input.abs() + 1)
+
+
+@functional(sample=lambda draw: call(draw.tensor(dtype="float32")))
+def tanhshrink(input: Tensor) -> Tensor:
+    """`x - tanh(x)`."""
+    return input - input.tanh()
+
+
+@fused_derivative("GluBackward0")
+def glu_backward(grad: Tensor, needs: Needs, self: Tensor, dim: int) -> Tensor:
+    value, gate = self.chunk(2, dim)
+    gate = gate.sigmoid()
+    return cat([grad * gate, grad * value * gate * (1 - gate)], dim)
+
+
+@functional(sample=lambda draw: call(draw.tensor((2, 4, 3), "float32"), draw.integer(-3, 2)))
+def glu(input: Tensor, dim: int = -1) -> Tensor:
+    """The first half along a dim, times the sigmoid of the second."""
+    if not input.ndim:
+        raise RuntimeError("glu does not support scalars because they cannot be halved")
+    dim = wrap_dim(dim, input.ndim)
+    half, odd = divmod(input.size(dim), 2)
+    if odd:
+        raise RuntimeError(f"Halving dimension must be even, but dimension {dim} is size {input.size(dim)}")
+    require_floating(input, "glu_cpu")
+    with recording(False):
+        result = elementwise(
+            lambda value, gate: value * _sigmoid(gate), input.narrow(dim, 0, half), input.narrow(dim, half, half)
+        )
+    return glu_backward.record(result, (input,), self=input, dim=dim)
+
+
+@fused_derivative("PreluKernelBackward0")
+def prelu_backward(grad: Tensor, needs: Needs, self: Tensor, weight: Tensor) -> Any:
+    return grad.where(self > 0, grad * weight), (grad * self).where(self <= 0, 0)
+
+
+@functional(
+    in_torch=True,
+    sample=lambda draw: call(draw.tensor((2, 3, 2), "float32"), draw.tensor((draw.choice(1, 3),), "float32")),
+)
+def prelu(input: Tensor, weight: Tensor) -> Tensor:
+    """Leaky ReLU with a learned slope, one in all or one for each channel."""
+    if input._dtype is not weight._dtype:
+        raise RuntimeError(f"prelu: Type promoting not supported. Got {input._dtype.label} and {weight._dtype.label}")
+    channels = input.size(1) if input.ndim > 1 else 1
+    if weight.numel() not in (1, channels):
+        raise RuntimeError(f"Mismatch of parameter numbers and input channel size: {weight.numel()} and {channels}")
+    if weight.ndim != input.ndim:
+        weight = weight.reshape([weight.numel() if dim == 1 else 1 for dim in range(input.ndim)])
+    result = elementwise(lambda x, slope: np.where(x > 0, x, x * slope), input, weight)
+    return prelu_backward.record(result, (input, weight), self=input, weight=weight)

@@ -1,0 +1,195 @@
+"""Losses for scores over classes. Classes run along dim 1, or along the only dim."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from engine.autograd.derivatives import Needs
+from engine.tensor.dtypes import int64, uint8
+from engine.tensor.kernels import compute_many, live_values
+from engine.tensor.operators.neural.declaring import functional, fused_derivative, require_floating
+from engine.tensor.operators.neural.losses import chosen_reduction, reduced
+from engine.tensor.operators.scalar_arithmetic import over, plus, times
+from engine.tensor.samples import Call, Draw, call
+from engine.tensor.storage import Array
+from engine.tensor.tensor import Tensor
+
+
+def _class_dim(input: Tensor) -> int:
+    return 0 if input.ndim == 1 else 1
+
+
+def _to_the_targets(
+    grad: Tensor,
+    needs: Needs,
+    self: Tensor,
+    target: Tensor,
+    weight: Any,
+    total_weight: Tensor,
+    reduction: str,
+    ignore_index: int,
+) -> Tensor:
+    dim = _class_dim(self)
+    target = target.long() if dim else target.long().reshape(())
+    ignored = target == ignore_index
+    classes = target.masked_fill(ignored, 0)
+    share = -(grad / total_weight if reduction == "mean" else grad).expand(target.shape)
+    if weight is not None:
+        share = share * weight[classes]
+    return grad.new_zeros(self.shape).scatter(dim, classes.unsqueeze(dim), share.masked_fill(ignored, 0).unsqueeze(dim))
+
+
+nll_loss_backward = fused_derivative("NllLossBackward0")(_to_the_targets)
+nll_loss_2d_backward = fused_derivative("NllLoss2DBackward0")(_to_the_targets)
+
+
+def _check_target(input: Tensor, target: Tensor, weight: Tensor | None, ignore_index: int) -> None:
+    classes = input.size(_class_dim(input))
+    if input.ndim <= 2 and target.ndim > 1:
+        raise RuntimeError(f"0D or 1D target tensor expected, with one class for each sample, not {list(target.shape)}")
+    if input.ndim == 1 and target.numel() != 1:
+        raise ValueError(f"For 1D input, 1D target must have size 1, not {target.numel()}")
+    if input.ndim == 4 and target.ndim != 3:
+        raise RuntimeError(f"only batches of spatial targets work with a 4D input: 3 dims, not {target.ndim}")
+    if target._dtype not in (int64, uint8):
+        raise RuntimeError(f"expected target dtype to be Long or Byte, but got {target._dtype.label}")
+    if input.ndim == 4 and target.shape[1:] != input.shape[2:]:
+        raise RuntimeError(f"size mismatch (got input: {list(input.shape)} , target: {list(target.shape)})")
+    if weight is not None and weight.shape != (classes,):
+        raise RuntimeError(
+            f"weight tensor should be defined for all {classes} classes, but its shape is {list(weight.shape)}"
+        )
+    require_floating(input, "nll_loss_out_frame")
+    if weight is not None and weight._dtype is not input._dtype:
+        raise RuntimeError(f"expected scalar type {input._dtype.label} but found {weight._dtype.label}")
+    if (given := live_values(target)) is not None:
+        given = given.astype(np.int64)
+        if (wrong := given[((given < 0) | (given >= classes)) & (given != ignore_index)]).size:
+            raise IndexError(f"Target {wrong[0]} is out of bounds.")
+
+
+def _picked(input: Tensor, target: Tensor, weight: Tensor | None, ignore_index: int, reduction: str) -> Tensor:
+    _check_target(input, target, weight, ignore_index)
+    dim = _class_dim(input)
+
+    def kernel(scores: Array, classes: Array, weight: Array | None) -> Any:
+        classes = classes.astype(np.int64) if dim else classes.astype(np.int64).reshape(())
+        counted = classes != ignore_index
+        classes = np.where(counted, classes, 0)
+        shares = counted * (1 if weight is None else weight[classes])
+        losses = np.where(
+            counted, -np.take_along_axis(scores, np.expand_dims(classes, dim), dim).squeeze(dim) * shares, 0
+        )
+        if reduction == "none":
+            return losses, 0
+        return losses.sum() / (shares.sum() if reduction == "mean" else 1), shares.sum()
+
+    results = [(target.shape if reduction == "none" and dim else (), input._dtype), ((), input._dtype)]
+    result, total_weight = compute_many(kernel, (input, target, weight), results)
+    return (nll_loss_2d_backward if input.ndim == 4 else nll_loss_backward).record(
+        result,
+        (input,),
+        self=input,
+        target=target,
+        weight=weight,
+        total_weight=total_weight,
+        reduction=reduction,
+        ignore_index=ignore_index,
+    )
+
+
+def _scores_and_classes(draw: Draw) -> Call:
+    more = draw.choice((), (2,), (2, 2))
+    return call(
+        draw.tensor((3, 4, *more), "float32"), draw.indices((3, *more), 4), reduction=draw.choice("none", "mean", "sum")
+    )
+
+
+@functional(sample=_scores_and_classes)
+def nll_loss(
+    input: Tensor,
+    target: Tensor,
+    weight: Tensor | None = None,
+    size_average: Any = None,
+    ignore_index: int = -100,
+    reduce: Any = None,
+    reduction: str = "mean",
+) -> Tensor:
+    """Minus the log-probability of each target class."""
+    reduction = chosen_reduction(size_average, reduce, reduction)
+    if not input.ndim:
+        raise ValueError("Expected 1 or more dimensions (got 0)")
+    if input.ndim > 1 and input.size(0) != (targets := target.size(0) if target.ndim else 0):
+        raise ValueError(f"Expected input batch_size ({input.size(0)}) to match target batch_size ({targets}).")
+    if input.ndim in (1, 2, 4):
+        return _picked(input, target, weight, ignore_index, reduction)
+    batch, classes, *sizes = input.shape
+    if target.shape != (batch, *sizes):
+        raise RuntimeError(f"Expected target size {[batch, *sizes]}, got {list(target.shape)}")
+    row = (1, input.shape[2:].numel())
+    input, target = input.contiguous().view(batch, classes, *row), target.contiguous().view(batch, *row)
+    losses = _picked(input, target, weight, ignore_index, reduction)
+    return losses.view(batch, *sizes) if reduction == "none" else losses
+
+
+@functional(sample=_scores_and_classes)
+def cross_entropy(
+    input: Tensor,
+    target: Tensor,
+    weight: Tensor | None = None,
+    size_average: Any = None,
+    ignore_index: int = -100,
+    reduce: Any = None,
+    reduction: str = "mean",
+    label_smoothing: float = 0.0,
+) -> Tensor:
+    """`log_softmax` and then `nll_loss`, so it takes raw scores. A target of the input's shape holds probabilities."""
+    reduction = chosen_reduction(size_average, reduce, reduction)
+    if label_smoothing > 1:
+        raise RuntimeError(f"label_smoothing must be between 0.0 and 1.0, not {label_smoothing}")
+    if input.shape == target.shape:
+        if not target._dtype.is_floating_point:
+            raise RuntimeError(
+                f"Expected floating point type for a target of the input's shape, not {target._dtype.label}"
+            )
+        if ignore_index >= 0:
+            raise RuntimeError("ignore_index is not supported for floating point target")
+        return _against_distribution(input.log_softmax(_class_dim(input)), target, weight, reduction, label_smoothing)
+    scores = input.log_softmax(_class_dim(input))
+    loss = nll_loss(scores, target, weight, ignore_index=ignore_index, reduction=reduction)
+    if label_smoothing <= 0:
+        return loss
+    spread = _against_uniform(scores, target, weight, ignore_index, reduction)
+    spread = times(spread, label_smoothing / scores.size(_class_dim(input)))
+    return times(loss, 1 - label_smoothing) + spread
+
+
+def _by_class(losses: Tensor, weight: Tensor | None) -> Tensor:
+    if weight is None:
+        return losses
+    return losses * weight.reshape([-1 if dim == _class_dim(losses) else 1 for dim in range(losses.ndim)])
+
+
+def _against_distribution(
+    scores: Tensor, target: Tensor, weight: Tensor | None, reduction: str, smoothing: float
+) -> Tensor:
+    dim = _class_dim(scores)
+    if smoothing > 0:
+        target = plus(times(target, 1 - smoothing), smoothing / scores.size(dim))
+    products = _by_class(scores * target, weight)
+    if reduction == "none":
+        return -products.sum(dim)
+    return -products.sum() if reduction == "sum" else over(-products.sum(), scores.numel() // scores.size(dim))
+
+
+def _against_uniform(
+    scores: Tensor, target: Tensor, weight: Tensor | None, ignore_index: int, reduction: str
+) -> Tensor:
+    ignored = target == ignore_index
+    losses = (-_by_class(scores, weight).sum(_class_dim(scores))).masked_fill_(ignored, 0.0)
+    if reduction != "mean":
+        return reduced(losses, reduction)
+    counted = ~ignored if weight is None else weight[target.masked_fill(ignored, 0)].masked_fill(ignored, 0)
+    return losses.sum() / counted.sum()

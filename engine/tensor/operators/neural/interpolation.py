@@ -1,0 +1,121 @@
+"""Resizes the spatial dims of a batch."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from engine.tensor.kernels import copy_of
+from engine.tensor.operators.neural.declaring import functional, linear_derivative, require_floating
+from engine.tensor.operators.neural.pooling import adaptive_average
+from engine.tensor.operators.neural.taps import Taps, resampling
+from engine.tensor.operators.neural.windows import per_dim
+from engine.tensor.refusals import unsupported
+from engine.tensor.samples import call
+from engine.tensor.tensor import Tensor
+
+_RANKS = {
+    "nearest": (1, 2, 3),
+    "nearest-exact": (1, 2, 3),
+    "area": (1, 2, 3),
+    "linear": (1,),
+    "bilinear": (2,),
+    "bicubic": (2,),
+    "trilinear": (3,),
+}
+_NODES = {
+    (mode, rank): linear_derivative(f"Upsample{mode.title().replace('-', '')}{rank}DBackward0")
+    for mode, ranks in _RANKS.items()
+    if mode != "area"
+    for rank in ranks
+}
+_CUBIC = -0.75
+
+
+def _taps(mode: str, size: int, count: int, factor: float | None, align_corners: bool) -> Taps:
+    """Outputs and inputs are cells. Either the outer edges of the two rows line up, or the centres of their end cells."""
+    cell = np.arange(count)[:, None]
+    step = (size - 1) / max(count - 1, 1) if align_corners else 1 / factor if factor else size / count
+    if mode.startswith("nearest"):
+        source = (cell + 0.5 * (mode != "nearest")).astype(np.float32) * np.float32(step)
+        return Taps(np.minimum(source.astype(int), size - 1), np.ones((count, 1)))
+    source = cell * step if align_corners else (cell + 0.5) * step - 0.5
+    if mode == "bicubic":
+        index = np.floor(source).astype(int) + np.arange(-1, 3)
+        away = abs(source - index)
+        near, far = ((_CUBIC + 2) * away - _CUBIC - 3) * away * away + 1, _CUBIC * (((away - 5) * away + 8) * away - 4)
+        return Taps(index.clip(0, size - 1), np.where(away <= 1, near, far))
+    source = cell if size == count else np.maximum(source, 0)
+    index = source.astype(int) + np.arange(2)
+    return Taps(index.clip(0, size - 1), 1 - abs(source - index))
+
+
+def _one_for_each_dim(option: Any, rank: int) -> tuple[Any, ...]:
+    if len(given := per_dim(option, rank)) != rank:
+        raise ValueError(f"Input and output must have the same number of spatial dims, not {rank} and {len(given)}")
+    return given
+
+
+@functional(
+    sample=lambda draw: call(
+        draw.tensor((2, 3, 3, 4), "float32"),
+        None,
+        draw.choice(0.5, 1.5, 2),
+        draw.choice("nearest", "bilinear", "bicubic", "area"),
+    )
+)
+def interpolate(
+    input: Tensor,
+    size: Any = None,
+    scale_factor: Any = None,
+    mode: str = "nearest",
+    align_corners: bool | None = None,
+    recompute_scale_factor: bool | None = None,
+    antialias: bool = False,
+) -> Tensor:
+    """Resizes to a size or by a factor. Saves no tensor."""
+    if antialias or mode == "lanczos":
+        unsupported("interpolate(antialias=True)" if antialias else "interpolate(mode='lanczos')")
+    if align_corners is not None and mode in ("nearest", "nearest-exact", "area"):
+        raise ValueError(f"align_corners option can only be set with a mode that interpolates, not with {mode}")
+    if (size is None) == (scale_factor is None):
+        raise ValueError(f"{'either' if size is None else 'only one of'} size or scale_factor should be defined")
+    rank, sizes = input.ndim - 2, input.shape[2:]
+    if rank not in (1, 2, 3) or mode not in _RANKS:
+        raise NotImplementedError(
+            f"Input Error: Only 3D, 4D and 5D inputs and known modes work, not {input.ndim}D and {mode}"
+        )
+    factors: tuple[Any, ...] = (None,) * rank
+    if size is None:
+        given = _one_for_each_dim(scale_factor, rank)
+        size = [math.floor(length * factor) for length, factor in zip(sizes, given, strict=True)]
+        factors = factors if recompute_scale_factor else given
+    if any(isinstance(count, float) for count in _one_for_each_dim(size, rank)):
+        raise TypeError(f"expected size to be one of int or a tuple of ints, not {size}")
+    counts = tuple(map(int, per_dim(size, rank)))
+    if rank not in _RANKS[mode]:
+        raise NotImplementedError(f"Got {input.ndim}D input, but {mode} mode needs {_RANKS[mode][0] + 2}D input")
+    if mode == "area":
+        return adaptive_average(input, counts, rank)
+    if min(*sizes, *counts) <= 0:
+        raise RuntimeError(f"Input and output sizes should be greater than 0, not {list(sizes)} and {list(counts)}")
+    if input._dtype.name != "uint8":
+        require_floating(input, f"upsample_{mode}{rank}d_channels_last")
+    elif mode != "nearest":
+        unsupported(f"interpolate(dtype=torch.uint8, mode={mode!r})")
+
+    def taps_of(dim: int) -> Taps:
+        return _taps(mode, sizes[dim], counts[dim], factors[dim], bool(align_corners))
+
+    transform = resampling(input, counts, taps_of)
+    if mode.startswith("nearest"):
+        result = copy_of(
+            lambda array: array[..., *np.ix_(*[taps_of(dim).index[:, 0] for dim in range(rank)])],
+            (input,),
+            transform.target,
+        )
+    else:
+        result = transform.apply(input)
+    return _NODES[mode, rank].record(result, (input,), transform=transform)

@@ -1,0 +1,123 @@
+"""Dense layers and table look-ups."""
+
+from __future__ import annotations
+
+from engine.autograd.derivatives import Needs
+from engine.autograd.mode import recording
+from engine.tensor.dtypes import int32, int64
+from engine.tensor.kernels import allocate, common_device, copy_of, has_values, live_values, values
+from engine.tensor.operators.neural.declaring import functional, fused_derivative
+from engine.tensor.refusals import unsupported
+from engine.tensor.samples import call
+from engine.tensor.tensor import Tensor
+
+
+@functional(
+    sample=lambda draw: call(
+        draw.tensor(draw.choice((3,), (2, 3), (2, 4, 3)), "float32"),
+        draw.tensor((5, 3), "float32"),
+        draw.tensor((5,), "float32"),
+    )
+)
+def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    """`input @ weight.T + bias`. A contiguous input is viewed as a matrix; any other may be copied."""
+    if not input.ndim or not weight.ndim:
+        raise RuntimeError(
+            f"both arguments to linear need to have a dim, but they are {input.ndim}D and {weight.ndim}D"
+        )
+    if bias is None:
+        return input.matmul(weight.t())
+    if input.ndim == 2:
+        return bias.addmm(input, weight.t())
+    row_like = bias.ndim == 1 or sum(size != 1 for size in bias.shape) == 1
+    if row_like and bias.is_contiguous() and input.is_contiguous():
+        rows = bias.addmm(input.view(input.shape[:-1].numel(), input.size(-1)), weight.t())
+        return rows.view(*input.shape[:-1], rows.size(1))
+    return input.matmul(weight.t()).add_(bias)
+
+
+@fused_derivative("EmbeddingBackward0")
+def embedding_backward(
+    grad: Tensor, needs: Needs, indices: Tensor, rows: int, padding_idx: int | None, scale_grad_by_freq: bool
+) -> Tensor:
+    indices, grad = indices.reshape(-1), grad.reshape(indices.numel(), grad.size(-1))
+    if padding_idx is not None:
+        grad = grad.masked_fill((indices == padding_idx).unsqueeze(1), 0)
+    if scale_grad_by_freq:
+        grad = grad / grad.new_zeros(rows, 1).index_add(0, indices, grad.new_ones(len(indices), 1))[indices]
+    return grad.new_zeros(rows, grad.size(1)).index_add(0, indices, grad)
+
+
+def padding_row(padding_idx: int | None, rows: int) -> int | None:
+    if padding_idx is not None and not -rows <= padding_idx < rows:
+        raise AssertionError("Padding_idx must be within num_embeddings")
+    return None if padding_idx is None else padding_idx % rows
+
+
+@functional(
+    effect="copy",
+    sample=lambda draw: call(draw.indices((2, 3), 4), draw.tensor((4, 2), "float32"), draw.choice(None, 1)),
+)
+def embedding(
+    input: Tensor,
+    weight: Tensor,
+    padding_idx: int | None = None,
+    max_norm: float | None = None,
+    norm_type: float = 2.0,
+    scale_grad_by_freq: bool = False,
+    sparse: bool = False,
+) -> Tensor:
+    """Copies rows of a table. Saves only the indices, but the gradient is as large as the table."""
+    if sparse:
+        unsupported("embedding(sparse=True)")
+    if weight.ndim != 2:
+        raise RuntimeError("'weight' must be 2-D")
+    if input._dtype not in (int64, int32):
+        raise RuntimeError(f"Expected tensor for argument #1 'indices' to be int64 or int32, not {input._dtype}")
+    device, shape, rows = common_device((input, weight)), (*input.shape, weight.size(1)), weight.size(0)
+    chosen = live_values(input)
+    if chosen is not None and ((chosen < 0) | (chosen >= rows)).any():
+        raise IndexError(
+            f"index out of range in self: the table has {rows} rows, and the indices run from {chosen.min()} to {chosen.max()}"
+        )
+    if max_norm is not None:
+        _limit_norms(weight, input := input.contiguous(), max_norm, norm_type)
+    if chosen is None:
+        result = allocate(shape, weight._dtype, device)
+    else:
+        chosen = chosen.copy()
+        result = copy_of(lambda table: table[chosen], (weight,), shape)
+    return embedding_backward.record(
+        result,
+        (weight,),
+        indices=input,
+        rows=rows,
+        padding_idx=padding_row(padding_idx, rows),
+        scale_grad_by_freq=scale_grad_by_freq,
+    )
+
+
+def _limit_norms(weight: Tensor, indices: Tensor, max_norm: float, order: float) -> None:
+    with recording(False):
+        rows = weight[indices]
+        norms = rows.norm(order, -1, keepdim=True)
+        weight[indices] = (rows * (max_norm / (norms + 1e-7))).where(norms > max_norm, rows)
+
+
+@functional(sample=lambda draw: call(draw.indices((2, 3), 4), draw.choice(-1, 3, 5)))
+def one_hot(tensor: Tensor, num_classes: int = -1) -> Tensor:
+    """A new last dim, with a 1 at each index."""
+    if tensor._dtype is not int64:
+        raise RuntimeError(f"one_hot is only applicable to int64 indices, not {tensor._dtype}")
+    if not tensor.numel() and num_classes <= 0:
+        raise RuntimeError("Can not infer total number of classes from an empty tensor")
+    if tensor.numel() and (num_classes == -1 or has_values(tensor)):
+        classes = values(tensor)
+        if classes.min() < 0:
+            raise RuntimeError("Class values must be non-negative.")
+        num_classes = int(classes.max()) + 1 if num_classes == -1 else num_classes
+        if classes.max() >= num_classes:
+            raise RuntimeError(
+                f"Class values must be smaller than num_classes, {num_classes}, but one is {classes.max()}"
+            )
+    return tensor.new_empty(*tensor.shape, num_classes).zero_().scatter_(-1, tensor.unsqueeze(-1), 1)

@@ -1,0 +1,232 @@
+"""Max and average pooling, with a fixed window or a fixed output size. As in PyTorch, 1-d pooling is done in 2-d."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from engine.autograd.derivatives import Derivative, Needs
+from engine.autograd.mode import mode
+from engine.layout import Shape, wrap_dim
+from engine.tensor.arguments import Dims
+from engine.tensor.dtypes import int64
+from engine.tensor.kernels import compute, compute_many
+from engine.tensor.memory_format import layout_in, suggested_format
+from engine.tensor.operators.neural.declaring import functional, fused_derivative, in_format_of, linear_derivative
+from engine.tensor.operators.neural.taps import Taps, TapsOf, maxima, resampling
+from engine.tensor.operators.neural.windows import Window, per_dim, spread_over
+from engine.tensor.refusals import unsupported
+from engine.tensor.samples import Call, Draw, call
+from engine.tensor.tensor import Tensor
+from engine.tensor.writing import deferring
+
+
+def _to_the_maxima(grad: Tensor, needs: Needs, self: Tensor, result1: Tensor, rank: int) -> Tensor:
+    flat = grad.new_zeros(*self.shape[:-rank], prod(self.shape[-rank:]))
+    spread = flat.scatter_add(-1, result1.flatten(-rank), grad.flatten(-rank)).view(self.shape)
+    return spread.clone(memory_format=suggested_format(self._layout))
+
+
+_MAX_NODES = {rank: fused_derivative(f"MaxPool{rank}DWithIndicesBackward0")(_to_the_maxima) for rank in (2, 3)}
+_ADAPTIVE_MAX_NODES = {rank: fused_derivative(f"AdaptiveMaxPool{rank}DBackward0")(_to_the_maxima) for rank in (2, 3)}
+_AVG_NODES = {rank: linear_derivative(f"AvgPool{rank}DBackward0") for rank in (2, 3)}
+_ADAPTIVE_AVG_NODES = {rank: linear_derivative(f"AdaptiveAvgPool{rank}DBackward0") for rank in (2, 3)}
+
+
+def _window(rank: int, kernel: Any, stride: Any, padding: Any, dilation: Any) -> Window:
+    options = {
+        "kernel_size": kernel,
+        "stride": kernel if stride in (None, ()) else stride,
+        "padding": padding,
+        "dilation": dilation,
+    }
+    window = Window(*(spread_over(option, rank, name) for name, option in options.items()))
+    for name, sizes in [("kernel size", window.kernel), ("stride", window.stride), ("dilation", window.dilation)]:
+        if min(sizes) <= 0:
+            raise RuntimeError(f"{name} should be greater than zero, but it is {sizes}")
+    if any(not 0 <= margin <= size // 2 for margin, size in zip(window.padding, window.kernel, strict=True)):
+        raise RuntimeError(f"pad should be at most half of the kernel size {window.kernel}, but it is {window.padding}")
+    return window if rank > 1 else Window(*((unit, *option) for unit, option in zip((1, 1, 0, 1), window, strict=True)))
+
+
+def _counts(input: Tensor, window: Window, ceil_mode: bool) -> Shape:
+    rank = len(window.kernel)
+    if input.ndim not in (rank + 1, rank + 2) or 0 in input.shape[-rank - 1 :]:
+        raise RuntimeError(
+            f"non-empty {rank + 1}D or {rank + 2}D (batch mode) tensor expected, not {list(input.shape)}"
+        )
+    counts = window.counts(input.shape[-rank:], ceil_mode)
+    if min(counts) <= 0:
+        given, made = ("x".join(map(str, (input.size(-rank - 1), *sizes))) for sizes in (input.shape[-rank:], counts))
+        raise RuntimeError(f"Given input size: ({given}). Calculated output size: ({made}), which is too small")
+    return counts
+
+
+def _window_taps(window: Window, sizes: Shape, counts: Shape, count_padding: bool, divisor: int | None) -> TapsOf:
+    def taps_of(dim: int) -> Taps:
+        kernel, stride, margin, gap = (option[dim] for option in window)
+        index = np.arange(counts[dim])[:, None] * stride - margin + np.arange(kernel) * gap
+        inside = (index >= 0) & (index < sizes[dim])
+        counted = (index < sizes[dim] + margin if count_padding else inside).sum(1, keepdims=True)
+        first = np.where(inside, index, sizes[dim] - 1).min(1, keepdims=True)
+        return Taps(np.where(inside, index, first), inside / (counted if divisor is None else 1 if dim else divisor))
+
+    return taps_of
+
+
+def _adaptive_taps(sizes: Shape, counts: Shape) -> TapsOf:
+    def taps_of(dim: int) -> Taps:
+        cell = np.arange(counts[dim])[:, None]
+        start, end = cell * sizes[dim] // counts[dim], -(-(cell + 1) * sizes[dim] // counts[dim])
+        index = start + np.arange((end - start).max())
+        return Taps(np.where(index < end, index, start), (index < end) / (end - start))
+
+    return taps_of
+
+
+def _largest(node: Derivative, input: Tensor, counts: Shape, taps_of: TapsOf) -> tuple[Tensor, Tensor]:
+    rank = len(counts)
+    layout = in_format_of(input, input.shape[:-rank] + counts)
+    result, indices = compute_many(
+        lambda array: maxima(array, [taps_of(dim) for dim in range(rank)]),
+        (input,),
+        [(layout, input._dtype), (layout, int64)],
+        work=12 * input.numel(),
+    )
+    return node.record(result, (input,), self=input, result1=indices, rank=rank), indices
+
+
+def _average(node: Derivative, input: Tensor, counts: Shape, taps_of: TapsOf) -> Tensor:
+    if not input._dtype.is_floating_point:
+        unsupported(f"avg_pool(dtype={input._dtype})")
+    transform = resampling(input, counts, taps_of)
+    return node.record(transform.apply(input), (input,), self=input, transform=transform)
+
+
+def _max_pool(input: Tensor, window: Window, ceil_mode: bool) -> tuple[Tensor, Tensor]:
+    counts = _counts(input, window, ceil_mode)
+    taps_of = _window_taps(window, input.shape[-len(counts) :], counts, False, None)
+    return _largest(_MAX_NODES[len(counts)], input, counts, taps_of)
+
+
+def _avg_pool(input: Tensor, window: Window, ceil_mode: bool, count_padding: bool, divisor: int | None) -> Tensor:
+    if len(window.kernel) == 2:
+        wrap_dim(-3, input.ndim)  # PyTorch looks for the channels before it checks the rank
+    if divisor == 0:
+        raise RuntimeError("divisor must be not zero")
+    counts = _counts(input, window, ceil_mode)
+    taps_of = _window_taps(window, input.shape[-len(counts) :], counts, count_padding, divisor)
+    return _average(_AVG_NODES[len(counts)], input, counts, taps_of)
+
+
+def _adaptive_counts(name: str, input: Tensor, output_size: Any, rank: int) -> Shape:
+    wanted = per_dim(output_size, rank)
+    if len(wanted) != rank:
+        raise RuntimeError(f"{name}: output_size must be {rank} numbers, not {len(wanted)}")
+    if input.ndim not in (rank + 1, rank + 2) or 0 in input.shape[-rank:]:
+        raise RuntimeError(
+            f"{name}(): Expected {rank + 1}D or {rank + 2}D tensor that is not empty, not {list(input.shape)}"
+        )
+    counts = tuple(size if count is None else count for count, size in zip(wanted, input.shape[-rank:], strict=True))
+    if min(counts) < 0:
+        raise RuntimeError(f"{name}: elements of output_size must be at least 0, not {list(counts)}")
+    return counts
+
+
+def adaptive_average(input: Tensor, output_size: Any, rank: int) -> Tensor:
+    if rank == 1:
+        return _as_2d(
+            "adaptive_avg_pool1d", input, lambda flat: adaptive_average(flat, (1, *per_dim(output_size, 1)), 2)
+        )
+    if per_dim(output_size, rank) == (1,) * rank:
+        mean = input.mean(tuple(range(-1, -rank - 1, -1)), keepdim=True)
+        if (memory_format := suggested_format(input._layout)).rank == rank + 2:
+            mean.as_strided_(mean.shape, layout_in(memory_format, mean.shape).strides)
+        return mean
+    counts = _adaptive_counts(f"adaptive_avg_pool{rank}d", input, output_size, rank)
+    return _average(_ADAPTIVE_AVG_NODES[rank], input, counts, _adaptive_taps(input.shape[-rank:], counts))
+
+
+def _adaptive_max(input: Tensor, output_size: Any, rank: int) -> tuple[Tensor, Tensor]:
+    if rank == 1:
+        return _as_2d("adaptive_max_pool1d", input, lambda flat: _adaptive_max(flat, (1, *per_dim(output_size, 1)), 2))
+    counts = _adaptive_counts(f"adaptive_max_pool{rank}d", input, output_size, rank)
+    return _largest(_ADAPTIVE_MAX_NODES[rank], input, counts, _adaptive_taps(input.shape[-rank:], counts))
+
+
+def _as_2d(name: str, input: Tensor, pool: Callable[[Tensor], Any]) -> Any:
+    if input.ndim not in (2, 3):
+        raise RuntimeError(f"Expected 2 to 3 dimensions, but the input of {name} has {input.ndim}")
+    pooled = pool(input.unsqueeze(-2))
+    return pooled.squeeze(-2) if isinstance(pooled, Tensor) else tuple(part.squeeze(-2) for part in pooled)
+
+
+def _max_pool1d(input: Tensor, window: Window, ceil_mode: bool, return_indices: bool) -> Any:
+    if input.ndim not in (2, 3):
+        raise RuntimeError(f"max_pool1d: Expected 2D or 3D (batch mode) tensor, not {list(input.shape)}")
+    if (count := window.counts((1, input.size(-1)), ceil_mode)[1]) <= 0:
+        raise RuntimeError(f"max_pool1d() Invalid computed output size: {count}")
+    if return_indices or (mode.grad_enabled and input.requires_grad):
+        pooled = _as_2d("max_pool1d", input, lambda flat: _max_pool(flat, window, ceil_mode))
+        return pooled if return_indices else pooled[0]
+    # With no use for the indices, PyTorch has a 1-d kernel, whose result is contiguous.
+    (result, _), _ = deferring(_max_pool, input.unsqueeze(-2), window, ceil_mode)
+    return compute(lambda array: array.squeeze(-2), (result,), (*input.shape[:-1], count), input._dtype)
+
+
+def _declare(rank: int) -> None:
+    def sample(draw: Draw) -> Call:
+        return call(draw.tensor((2, 3, *[draw.integer(3, 5) for _ in range(rank)]), "float32"), draw.integer(1, 3))
+
+    @functional(f"max_pool{rank}d", sample=sample)
+    def max_pool(
+        input: Tensor,
+        kernel_size: Dims,
+        stride: Dims | None = None,
+        padding: Dims = 0,
+        dilation: Dims = 1,
+        ceil_mode: bool = False,
+        return_indices: bool = False,
+    ) -> Any:
+        """The largest element of each window. Saves the input and an int64 index for each result."""
+        window = _window(rank, kernel_size, stride, padding, dilation)
+        if rank == 1:
+            return _max_pool1d(input, window, ceil_mode, return_indices)
+        pooled = _max_pool(input, window, ceil_mode)
+        return pooled if return_indices else pooled[0]
+
+    @functional(f"avg_pool{rank}d", sample=sample)
+    def avg_pool(
+        input: Tensor,
+        kernel_size: Dims,
+        stride: Dims | None = None,
+        padding: Dims = 0,
+        ceil_mode: bool = False,
+        count_include_pad: bool = True,
+        divisor_override: int | None = None,
+    ) -> Tensor:
+        """The mean of each window. Saves the input."""
+        options = _window(rank, kernel_size, stride, padding, 1), ceil_mode, count_include_pad, divisor_override
+        return (
+            _avg_pool(input, *options)
+            if rank > 1
+            else _as_2d("avg_pool1d", input, lambda flat: _avg_pool(flat, *options))
+        )
+
+    @functional(f"adaptive_max_pool{rank}d", sample=sample)
+    def adaptive_max_pool(input: Tensor, output_size: Any, return_indices: bool = False) -> Any:
+        """Max pooling with the windows that give `output_size`."""
+        pooled = _adaptive_max(input, output_size, rank)
+        return pooled if return_indices else pooled[0]
+
+    @functional(f"adaptive_avg_pool{rank}d", sample=sample)
+    def adaptive_avg_pool(input: Tensor, output_size: Any) -> Tensor:
+        """Average pooling with the windows that give `output_size`. For size 1 it is a mean, and saves nothing."""
+        return adaptive_average(input, output_size, rank)
+
+
+for _rank in (1, 2, 3):
+    _declare(_rank)

@@ -1,0 +1,64 @@
+"""Resampling along one dim at a time: each output is a weighted sum, or the maximum, of a few inputs."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from engine.layout import Shape
+from engine.tensor.operators.neural.declaring import LinearMap, in_format_of
+from engine.tensor.storage import Array
+from engine.tensor.tensor import Tensor
+
+
+class Taps(NamedTuple):
+    """Both are (outputs, taps). A tap with weight 0 is not there."""
+
+    index: Array
+    weight: Array
+
+    def gather(self, array: Array) -> Array:
+        return np.where(
+            self.weight != 0, array[..., self.index] * self.weight.astype(np.result_type(array, np.float32)), 0
+        ).sum(-1)
+
+    def scatter(self, array: Array, size: int) -> Array:
+        total = np.zeros((size, *array.shape[:-1]), array.dtype)
+        shares = np.where(self.weight != 0, array[..., None] * self.weight.astype(array.dtype), 0)
+        np.add.at(total, self.index, np.moveaxis(shares, (-2, -1), (0, 1)))
+        return np.moveaxis(total, 0, -1)
+
+
+TapsOf = Callable[[int], Taps]
+"""The taps of a spatial dim. They are made only when values are, since a tensor without values can be any size."""
+
+
+def resampling(input: Tensor, sizes: Shape, taps_of: TapsOf) -> LinearMap:
+    """Takes the last dims of `input` to `sizes`."""
+    rank, shape = len(sizes), input._layout.shape
+
+    def forward(array: Array) -> Array:
+        for dim in range(rank):
+            array = taps_of(dim).gather(array.swapaxes(dim - rank, -1)).swapaxes(dim - rank, -1)
+        return array
+
+    def adjoint(array: Array) -> Array:
+        for dim in range(rank):
+            array = taps_of(dim).scatter(array.swapaxes(dim - rank, -1), shape[dim - rank]).swapaxes(dim - rank, -1)
+        return array
+
+    return LinearMap(forward, adjoint, in_format_of(input, shape), in_format_of(input, shape[:-rank] + sizes))
+
+
+def maxima(array: Array, taps: Sequence[Taps]) -> tuple[Array, Array]:
+    """The largest element of each window, and its flat position. Going from the last dim up, the first of equals wins."""
+    rank = len(taps)
+    positions = np.broadcast_to(np.arange(np.prod(array.shape[-rank:])).reshape(array.shape[-rank:]), array.shape)
+    for axis in range(-1, -rank - 1, -1):
+        index = taps[axis].index
+        array, positions = array.swapaxes(axis, -1), positions.swapaxes(axis, -1)
+        chosen = index[np.arange(len(index)), array[..., index].argmax(-1)]
+        array, positions = (np.take_along_axis(part, chosen, -1).swapaxes(axis, -1) for part in (array, positions))
+    return array, positions

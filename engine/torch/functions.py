@@ -1,0 +1,10 @@
+"""The names in `torch`, for the parts of the engine that are written like a program: layers, optimizers and loaders."""
+
+from typing import Any
+
+from engine.tensor.declare import FUNCTIONS
+from engine.torch import top_level
+
+
+def __getattr__(name: str) -> Any:
+    return FUNCTIONS["torch"].get(name) or getattr(top_level, name)

@@ -1,0 +1,144 @@
+"""`nn.init`: fill a tensor in place, outside the graph."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from engine.tensor.calls import one_operator
+from engine.tensor.kernels import compute
+from engine.tensor.tensor import Tensor
+from engine.torch import functions as torch
+
+_UNIT_GAIN = ("linear", "sigmoid", *(f"conv{kind}{rank}d" for kind in ("", "_transpose") for rank in (1, 2, 3)))
+_GAINS = dict.fromkeys(_UNIT_GAIN, 1) | {"tanh": 5 / 3, "relu": math.sqrt(2), "selu": 3 / 4}
+
+
+def _initializer(fill: Callable[..., Tensor]) -> Callable[..., Tensor]:
+    @functools.wraps(fill)
+    def outside_the_graph(*args: Any, **kwargs: Any) -> Tensor:
+        with torch.no_grad():
+            return fill(*args, **kwargs)
+
+    return one_operator(fill.__name__)(outside_the_graph)
+
+
+def calculate_gain(nonlinearity: str, param: float | None = None) -> float:
+    if nonlinearity == "leaky_relu":
+        return math.sqrt(2 / (1 + (0.01 if param is None else param) ** 2))
+    if nonlinearity not in _GAINS:
+        raise ValueError(f"Unsupported nonlinearity {nonlinearity}")
+    return _GAINS[nonlinearity]
+
+
+def _calculate_fan_in_and_fan_out(tensor: Tensor) -> tuple[int, int]:
+    if tensor.dim() < 2:
+        raise ValueError("Fan in and fan out can not be computed for a tensor of fewer than 2 dims")
+    outputs, inputs, *kernel = tensor.shape
+    return inputs * math.prod(kernel), outputs * math.prod(kernel)
+
+
+def _xavier_std(tensor: Tensor, gain: float) -> float:
+    return gain * math.sqrt(2 / sum(_calculate_fan_in_and_fan_out(tensor)))
+
+
+def _kaiming_std(tensor: Tensor, slope: float, mode: str, nonlinearity: str) -> float:
+    if mode.lower() not in ("fan_in", "fan_out"):
+        raise ValueError(f"Mode {mode} not supported, please use 'fan_in' or 'fan_out'")
+    fan = _calculate_fan_in_and_fan_out(tensor)[mode.lower() == "fan_out"]
+    return calculate_gain(nonlinearity, slope) / math.sqrt(fan or 1)
+
+
+def _uniform_with_std(tensor: Tensor, std: float, generator: Any) -> Tensor:
+    return tensor.uniform_(-math.sqrt(3) * std, math.sqrt(3) * std, generator=generator)
+
+
+@_initializer
+def uniform_(tensor: Tensor, a: float = 0.0, b: float = 1.0, generator: Any = None) -> Tensor:
+    return tensor.uniform_(a, b, generator=generator)
+
+
+@_initializer
+def normal_(tensor: Tensor, mean: float = 0.0, std: float = 1.0, generator: Any = None) -> Tensor:
+    return tensor.normal_(mean, std, generator=generator)
+
+
+@_initializer
+def trunc_normal_(
+    tensor: Tensor, mean: float = 0.0, std: float = 1.0, a: float = -2.0, b: float = 2.0, generator: Any = None
+) -> Tensor:
+    # Uniform draws between the bounds' quantiles, mapped back through the normal distribution.
+    low, high = (math.erf((bound - mean) / (std * math.sqrt(2))) for bound in (a, b))
+    if (low, high) == (-1, 1):  # the bounds are too far out to matter
+        return tensor.normal_(mean, std, generator=generator)
+    draws = torch.empty_like(tensor).uniform_(low, high, generator=generator)
+    return tensor.copy_(draws.erfinv_().mul_(std * math.sqrt(2)).add_(mean).clamp_(a, b))
+
+
+@_initializer
+def constant_(tensor: Tensor, val: float) -> Tensor:
+    return tensor.fill_(val)
+
+
+@_initializer
+def ones_(tensor: Tensor) -> Tensor:
+    return tensor.fill_(1.0)
+
+
+@_initializer
+def zeros_(tensor: Tensor) -> Tensor:
+    return tensor.zero_()
+
+
+@_initializer
+def eye_(tensor: Tensor) -> Tensor:
+    if tensor.dim() != 2:
+        raise ValueError("Only tensors with 2 dimensions can be made an identity matrix")
+    return tensor.copy_(torch.eye(*tensor.shape))
+
+
+@_initializer
+def xavier_uniform_(tensor: Tensor, gain: float = 1.0, generator: Any = None) -> Tensor:
+    return _uniform_with_std(tensor, _xavier_std(tensor, gain), generator)
+
+
+@_initializer
+def xavier_normal_(tensor: Tensor, gain: float = 1.0, generator: Any = None) -> Tensor:
+    return tensor.normal_(0.0, _xavier_std(tensor, gain), generator=generator)
+
+
+@_initializer
+def kaiming_uniform_(
+    tensor: Tensor, a: float = 0, mode: str = "fan_in", nonlinearity: str = "leaky_relu", generator: Any = None
+) -> Tensor:
+    return _uniform_with_std(tensor, _kaiming_std(tensor, a, mode, nonlinearity), generator)
+
+
+@_initializer
+def kaiming_normal_(
+    tensor: Tensor, a: float = 0, mode: str = "fan_in", nonlinearity: str = "leaky_relu", generator: Any = None
+) -> Tensor:
+    return tensor.normal_(0.0, _kaiming_std(tensor, a, mode, nonlinearity), generator=generator)
+
+
+def _orthonormal(matrix: Any) -> Any:
+    if len(matrix) < matrix.shape[1]:
+        return _orthonormal(matrix.T).T
+    basis, triangle = np.linalg.qr(matrix)
+    return basis * np.sign(triangle.diagonal())
+
+
+@_initializer
+def orthogonal_(tensor: Tensor, gain: float = 1, generator: Any = None) -> Tensor:
+    if tensor.dim() < 2:
+        raise ValueError("Only tensors with 2 or more dimensions can be made orthogonal")
+    draws = torch.empty(tensor.shape[0], math.prod(tensor.shape[1:])).normal_(generator=generator)
+    return tensor.copy_(
+        compute(_orthonormal, (draws,), draws.shape, draws.dtype, work=draws.numel() * min(draws.shape) // 2).view(
+            tensor.shape
+        )
+    ).mul_(gain)

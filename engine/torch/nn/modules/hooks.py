@@ -1,0 +1,125 @@
+"""Calls a module that has hooks."""
+
+from __future__ import annotations
+
+from collections import OrderedDict
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, NamedTuple
+
+from engine.autograd.derivatives import Needs, derivative
+from engine.autograd.history import CUSTOM_FUNCTION, view_of
+from engine.autograd.hooks import RemovableHandle, add_hook
+from engine.autograd.mode import mode
+from engine.tensor.calls import call_program
+from engine.tensor.tensor import Tensor, tracks
+
+TABLES = ("_forward_pre_hooks", "_forward_hooks", "_backward_pre_hooks", "_backward_hooks", "_last_node_hooks")
+Grads = tuple[Tensor | None, ...]
+
+
+class _WithOptions(NamedTuple):
+    hook: Callable[..., Any]
+    with_kwargs: bool = False
+    always_call: bool = False
+
+
+def register(table: OrderedDict[int, Any], hook: Any, prepend: bool = False, *options: bool) -> RemovableHandle:
+    handle = add_hook(table, _WithOptions(hook, *options) if any(options) else hook)  # type: ignore[arg-type]
+    table.move_to_end(handle.id, last=not prepend)
+    return handle
+
+
+def _hooks(module: Any, table: str) -> list[_WithOptions]:
+    return [hook if type(hook) is _WithOptions else _WithOptions(hook) for hook in vars(module).get(table, {}).values()]
+
+
+def call_with_hooks(module: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    """What a hook returns, unless None, replaces the arguments or the result."""
+
+    def run_after(entry: _WithOptions, result: Any) -> Any:
+        replaced = call_program(entry.hook, module, args, *[kwargs] * entry.with_kwargs, result)
+        return result if replaced is None else replaced
+
+    for hook, with_kwargs, _ in _hooks(module, "_forward_pre_hooks"):
+        if (replaced := call_program(hook, module, args, *[kwargs] * with_kwargs)) is None:
+            continue
+        args, kwargs = replaced if with_kwargs else (replaced if isinstance(replaced, tuple) else (replaced,), kwargs)
+    watch = _GradientWatch(module)
+    args = watch.on_inputs(args)
+    try:
+        result = module.forward(*args, **kwargs)
+    except Exception:
+        for entry in _hooks(module, "_forward_hooks"):
+            if entry.always_call:
+                run_after(entry, None)
+        raise
+    for entry in _hooks(module, "_forward_hooks"):
+        result = run_after(entry, result)
+    result = watch.on_result(result)
+    for hook, _, _ in _hooks(module, "_last_node_hooks"):
+        first = result
+        while not isinstance(first, Tensor):
+            first = next(iter(first.values())) if isinstance(first, dict) else first[0]
+        if first.grad_fn is not None:
+            first.grad_fn.register_hook(partial(hook, module))
+    return result
+
+
+@derivative("BackwardHookFunctionBackward", several=True)
+def hook_backward(
+    grads: Grads, needs: Needs, places: Sequence[int], count: int, report: Callable[[Grads], Grads]
+) -> Any:
+    by_place = dict(zip(places, grads, strict=True))
+    changed = report(tuple(by_place.get(place) for place in range(count)))
+    return [changed[place] for place in places]
+
+
+class _GradientWatch:
+    """Passes a call's inputs and outputs through nodes that do nothing but show their gradients to the hooks."""
+
+    def __init__(self, module: Any) -> None:
+        self.module = module
+        self.before, self.after = _hooks(module, "_backward_pre_hooks"), _hooks(module, "_backward_hooks")
+        self.input_count, self.inputs_tracked = 0, False
+        self.output_grads: Grads | None = None
+
+    def on_inputs(self, args: tuple[Any, ...]) -> tuple[Any, ...]:
+        self.input_count, self.inputs_tracked = len(args), any(map(tracks, args))
+        return self._through_node(args, self._report_inputs)
+
+    def on_result(self, result: Any) -> Any:
+        if isinstance(result, tuple):
+            return self._through_node(result, self._report_outputs)
+        return self._through_node((result,), self._report_outputs)[0]
+
+    def _through_node(self, values: tuple[Any, ...], report: Callable[[Grads], Grads]) -> tuple[Any, ...]:
+        places = [place for place, value in enumerate(values) if tracks(value)]
+        if not (places and mode.grad_enabled and (self.before or self.after)):
+            return values
+        tensors = [values[place] for place in places]
+        views = [view_of(tensor, tensor._layout, CUSTOM_FUNCTION) for tensor in tensors]
+        hook_backward.record(views, tensors, places=places, count=len(values), report=report)
+        replaced = dict(zip(places, views, strict=True))
+        items = [replaced.get(place, value) for place, value in enumerate(values)]
+        return type(values)(*items) if hasattr(values, "_fields") else tuple(items)
+
+    def _report_outputs(self, grads: Grads) -> Grads:
+        self.output_grads = grads = self._run(self.before, grads)
+        if not self.inputs_tracked:  # no gradient will reach the inputs
+            self._report_inputs((None,) * self.input_count)
+        return grads
+
+    def _report_inputs(self, grads: Grads) -> Grads:
+        output_grads, self.output_grads = self.output_grads, None
+        return grads if output_grads is None else self._run(self.after, grads, output_grads)
+
+    def _run(self, hooks: list[_WithOptions], grads: Grads, *more: Grads) -> Grads:
+        for hook, _, _ in hooks:
+            if (replaced := call_program(hook, self.module, grads, *more)) is not None:
+                if len(replaced) != len(grads):
+                    raise RuntimeError(
+                        f"Backward hook returned an invalid number of gradients: {len(replaced)} for {len(grads)}"
+                    )
+                grads = tuple(replaced)
+        return grads

@@ -1,0 +1,141 @@
+"""Losses as layers."""
+
+from __future__ import annotations
+
+from typing import Any, ClassVar
+
+from engine.tensor.operators.neural.losses import chosen_reduction
+from engine.tensor.tensor import Tensor
+from engine.torch.nn import functional as F
+from engine.torch.nn.modules.layer import Layer, with_options
+
+
+class _Loss(Layer):
+    """Hands its options to a function by name. Class weights are buffers, so they follow `.to()`."""
+
+    _function: ClassVar[Any]
+    _shown = ()
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.reduction = chosen_reduction(
+            vars(self).pop("size_average", None), vars(self).pop("reduce", None), self.reduction
+        )
+        for name in ("weight", "pos_weight"):
+            if name in vars(self):
+                self.register_buffer(name, vars(self).pop(name))
+
+    def forward(self, *tensors: Tensor, **named: Tensor) -> Tensor:
+        options = {name: value for name, value in vars(self).items() if name in self.__match_args__} | self._buffers
+        return type(self)._function(*tensors, **named, **options)
+
+
+@with_options
+class L1Loss(_Loss):
+    size_average: bool | None = None
+    reduce: bool | None = None
+    reduction: str = "mean"
+    _function = F.l1_loss
+
+
+@with_options
+class MSELoss(_Loss):
+    size_average: bool | None = None
+    reduce: bool | None = None
+    reduction: str = "mean"
+    _function = F.mse_loss
+
+
+@with_options
+class SmoothL1Loss(_Loss):
+    size_average: bool | None = None
+    reduce: bool | None = None
+    reduction: str = "mean"
+    beta: float = 1.0
+    _function = F.smooth_l1_loss
+
+
+@with_options
+class HuberLoss(_Loss):
+    reduction: str = "mean"
+    delta: float = 1.0
+    _function = F.huber_loss
+
+
+@with_options
+class KLDivLoss(_Loss):
+    size_average: bool | None = None
+    reduce: bool | None = None
+    reduction: str = "mean"
+    log_target: bool = False
+    _function = F.kl_div
+
+
+@with_options
+class BCELoss(_Loss):
+    weight: Tensor | None = None
+    size_average: bool | None = None
+    reduce: bool | None = None
+    reduction: str = "mean"
+    _function = F.binary_cross_entropy
+
+
+@with_options
+class BCEWithLogitsLoss(_Loss):
+    weight: Tensor | None = None
+    size_average: bool | None = None
+    reduce: bool | None = None
+    reduction: str = "mean"
+    pos_weight: Tensor | None = None
+    _function = F.binary_cross_entropy_with_logits
+
+
+@with_options
+class NLLLoss(_Loss):
+    weight: Tensor | None = None
+    size_average: bool | None = None
+    ignore_index: int = -100
+    reduce: bool | None = None
+    reduction: str = "mean"
+    _function = F.nll_loss
+
+
+@with_options
+class CrossEntropyLoss(_Loss):
+    weight: Tensor | None = None
+    size_average: bool | None = None
+    ignore_index: int = -100
+    reduce: bool | None = None
+    reduction: str = "mean"
+    label_smoothing: float = 0.0
+    _function = F.cross_entropy
+
+
+@with_options
+class MarginRankingLoss(_Loss):
+    margin: float = 0.0
+    size_average: bool | None = None
+    reduce: bool | None = None
+    reduction: str = "mean"
+    _function = F.margin_ranking_loss
+
+
+@with_options
+class CosineEmbeddingLoss(_Loss):
+    margin: float = 0.0
+    size_average: bool | None = None
+    reduce: bool | None = None
+    reduction: str = "mean"
+    _function = F.cosine_embedding_loss
+
+
+@with_options
+class TripletMarginLoss(_Loss):
+    margin: float = 1.0
+    p: float = 2.0
+    eps: float = 1e-6
+    swap: bool = False
+    size_average: bool | None = None
+    reduce: bool | None = None
+    reduction: str = "mean"
+    _function = F.triplet_margin_loss

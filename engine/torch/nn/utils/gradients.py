@@ -1,0 +1,70 @@
+"""Treats all of a model's gradients, or all of its parameters, as one vector."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from engine.tensor.calls import one_operator
+from engine.tensor.tensor import Tensor
+from engine.torch import functions as torch
+
+Tensors = Tensor | Iterable[Tensor]
+
+
+def _listed(tensors: Tensors) -> list[Tensor]:
+    return [tensors] if isinstance(tensors, Tensor) else list(tensors)
+
+
+def _grads(parameters: Tensors) -> list[Tensor]:
+    return [param.grad for param in _listed(parameters) if param.grad is not None]
+
+
+@one_operator("get_total_norm")
+def get_total_norm(
+    tensors: Tensors, norm_type: float = 2.0, error_if_nonfinite: bool = False, foreach: bool | None = None
+) -> Tensor:
+    order = float(norm_type)
+    with torch.no_grad():
+        norms = [tensor.norm(order) for tensor in _listed(tensors)]
+        total = torch.stack(norms).norm(order) if norms else torch.tensor(0.0)
+    if error_if_nonfinite and not total.isfinite():
+        raise RuntimeError(f"The total norm of order {order} is not finite, so the gradients cannot be clipped")
+    return total
+
+
+@one_operator("clip_grad_norm_")
+def clip_grad_norm_(
+    parameters: Tensors,
+    max_norm: float,
+    norm_type: float = 2.0,
+    error_if_nonfinite: bool = False,
+    foreach: bool | None = None,
+) -> Tensor:
+    grads = _grads(parameters)
+    total = get_total_norm(grads, norm_type, error_if_nonfinite)
+    scale = (float(max_norm) / (total + 1e-6)).clamp(max=1.0)
+    with torch.no_grad():
+        for grad in grads:
+            grad.mul_(scale)
+    return total
+
+
+@one_operator("clip_grad_value_")
+def clip_grad_value_(parameters: Tensors, clip_value: float, foreach: bool | None = None) -> None:
+    with torch.no_grad():
+        for grad in _grads(parameters):
+            grad.clamp_(min=-float(clip_value)).clamp_(max=float(clip_value))
+
+
+@one_operator("parameters_to_vector")
+def parameters_to_vector(parameters: Iterable[Tensor]) -> Tensor:
+    return torch.cat([param.view(-1) for param in parameters])
+
+
+@one_operator("vector_to_parameters")
+def vector_to_parameters(vec: Tensor, parameters: Iterable[Tensor]) -> None:
+    """Afterwards the parameters share the vector's storage."""
+    start = 0
+    for param in parameters:
+        param.data = vec[start : start + param.numel()].view_as(param).data
+        start += param.numel()

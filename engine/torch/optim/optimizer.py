@@ -1,0 +1,99 @@
+"""What all optimizers share: parameter groups, state, and a step that counts as one operator."""
+
+from __future__ import annotations
+
+import copy
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from engine.tensor.tensor import Tensor
+from engine.torch.nn.parameter import clear_grads, type_name
+
+Group = dict[str, Any]
+
+
+class Optimizer:
+    def __init__(self, params: Iterable[Any], defaults: Group) -> None:
+        if isinstance(params, Tensor):
+            raise TypeError(
+                f"params argument given to the optimizer must be an iterable of tensors, not one {type_name(params)}"
+            )
+        self.defaults = defaults
+        self.state: defaultdict[Any, Any] = defaultdict(dict)
+        self.param_groups: list[Group] = []
+        given = list(params)
+        if not given:
+            raise ValueError("optimizer got an empty parameter list")
+        for group in given if isinstance(given[0], dict) else [{"params": given}]:
+            self.add_param_group(group)
+
+    def add_param_group(self, param_group: Group) -> None:
+        if not isinstance(param_group, dict):
+            raise TypeError(f"param_group must be a dict, not {type(param_group)}")
+        given = param_group["params"]
+        if isinstance(given, set):
+            raise TypeError("optimizer parameters need to be organized in a fixed order, which a set lacks")
+        given = [given] if isinstance(given, Tensor) else list(given)
+        params = param_group["params"] = [item[1] if isinstance(item, tuple) else item for item in given]
+        if names := [item[0] for item in given if isinstance(item, tuple)]:
+            param_group["param_names"] = names
+        for param in params:
+            if not isinstance(param, Tensor):
+                raise TypeError(f"optimizer can only optimize Tensors, but was given a {type_name(param)}")
+            if not (param.is_leaf or param.retains_grad):
+                raise ValueError("can't optimize a non-leaf Tensor")
+        taken = {id(param) for group in self.param_groups for param in group["params"]}
+        if any(id(param) in taken for param in params):
+            raise ValueError("some parameters appear in more than one parameter group")
+        for name, default in self.defaults.items():
+            param_group.setdefault(name, default)
+        self.param_groups.append(param_group)
+
+    def zero_grad(self, set_to_none: bool = True) -> None:
+        clear_grads((param for group in self.param_groups for param in group["params"]), set_to_none)
+
+    def step(self, closure: Callable[[], Any] | None = None) -> Any:
+        raise NotImplementedError
+
+    def state_dict(self) -> dict[str, Any]:
+        """Parameters appear as numbers. The state tensors are shared, not copied."""
+        numbers: dict[int, int] = {}
+        groups = [
+            {name: value for name, value in group.items() if name != "params"}
+            | {"params": [numbers.setdefault(id(param), len(numbers)) for param in group["params"]]}
+            for group in self.param_groups
+        ]
+        return {
+            "state": {numbers.get(id(key), key): state for key, state in self.state.items()},
+            "param_groups": groups,
+        }
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        saved = copy.deepcopy(state_dict["param_groups"])
+        if len(saved) != len(self.param_groups):
+            raise ValueError("loaded state dict has a different number of parameter groups")
+        params: dict[int, Tensor] = {}
+        for group, own in zip(saved, self.param_groups, strict=True):
+            if len(group["params"]) != len(own["params"]):
+                raise ValueError("loaded state dict contains a parameter group of another size than the optimizer's")
+            params.update(zip(group["params"], own["params"], strict=True))
+            group["params"] = own["params"]
+        self.param_groups = saved
+        self.state = defaultdict(dict)
+        for key, state in state_dict["state"].items():
+            if key in params:
+                self.state[params[key]] = {
+                    name: value.to(params[key]) if isinstance(value, Tensor) and name != "step" else value
+                    for name, value in state.items()
+                }
+            else:
+                self.state[key] = state
+
+    def __repr__(self) -> str:
+        blocks = (
+            f"\nParameter Group {number}\n"
+            + "".join(f"    {name}: {group[name]}\n" for name in sorted(group) if name != "params")
+            for number, group in enumerate(self.param_groups)
+        )
+        return f"{type(self).__name__} ({''.join(blocks)})"

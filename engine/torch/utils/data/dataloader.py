@@ -1,0 +1,112 @@
+"""Batches: samples are fetched one by one and stacked into new tensors."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, Generic
+
+import numpy as np
+
+from engine import observer
+from engine.message import message
+from engine.tensor.calls import one_operator
+from engine.tensor.tensor import Tensor
+from engine.torch import functions as torch
+from engine.torch.utils.data.dataset import IterableDataset, Sample, Subset, TensorDataset
+from engine.torch.utils.data.sampler import BatchSampler, RandomSampler, SequentialSampler
+
+
+def default_collate(batch: Sequence[Any]) -> Any:
+    first = batch[0]
+    if isinstance(first, Tensor):
+        return torch.stack(list(batch))
+    if isinstance(first, str | bytes):
+        return batch
+    if isinstance(first, np.ndarray):
+        return torch.stack([torch.as_tensor(array) for array in batch])
+    if isinstance(first, np.generic):
+        return torch.as_tensor(np.array(batch))
+    if isinstance(first, int | float):
+        return torch.tensor(batch, dtype=torch.float64 if isinstance(first, float) else None)
+    if isinstance(first, Mapping):
+        return {key: default_collate([sample[key] for sample in batch]) for key in first}
+    if not isinstance(first, Sequence):
+        raise TypeError(
+            f"default_collate: batch must contain tensors, arrays, numbers, dicts or lists, not {type(first)}"
+        )
+    if any(len(sample) != len(first) for sample in batch):
+        raise RuntimeError("each element in list of batch should have the same length")
+    fields = [default_collate(field) for field in zip(*batch, strict=True)]
+    return type(first)(*fields) if hasattr(first, "_fields") else fields
+
+
+def _to_tensors(sample: Any) -> Any:
+    """What becomes of a sample when the loader does not batch."""
+    if isinstance(sample, np.ndarray | np.number):
+        return torch.as_tensor(sample)
+    if isinstance(sample, Mapping):
+        return {key: _to_tensors(value) for key, value in sample.items()}
+    return [_to_tensors(field) for field in sample] if type(sample) in (tuple, list) else sample
+
+
+def _is_built_in(dataset: Any) -> bool:
+    return _is_built_in(dataset.dataset) if type(dataset) is Subset else type(dataset) is TensorDataset
+
+
+class DataLoader(Generic[Sample]):
+    def __init__(
+        self,
+        dataset: Any,
+        batch_size: int | None = 1,
+        shuffle: bool | None = None,
+        sampler: Any = None,
+        batch_sampler: Any = None,
+        num_workers: int = 0,
+        collate_fn: Callable[[Any], Any] | None = None,
+        pin_memory: bool = False,
+        drop_last: bool = False,
+        timeout: float = 0,
+        worker_init_fn: Any = None,
+        multiprocessing_context: Any = None,
+        generator: Any = None,
+        *,
+        prefetch_factor: int | None = None,
+        persistent_workers: bool = False,
+        pin_memory_device: str = "",
+        in_order: bool = True,
+    ) -> None:
+        streamed = isinstance(dataset, IterableDataset)
+        if streamed and (shuffle or sampler is not None or batch_sampler is not None):
+            raise ValueError("DataLoader with IterableDataset: expected unspecified shuffle and sampler options")
+        if shuffle and sampler is not None:
+            raise ValueError("sampler option is mutually exclusive with shuffle")
+        if batch_sampler is not None and (batch_size != 1 or shuffle or sampler is not None or drop_last):
+            raise ValueError("batch_sampler option is mutually exclusive with the other options that form batches")
+        if num_workers:
+            observer.current.note(message("models.loader_workers"))
+        if sampler is None:
+            in_turn = dataset if streamed else SequentialSampler(dataset)
+            sampler = RandomSampler(dataset, generator=generator) if shuffle else in_turn
+        self.batch_size = batch_size if batch_sampler is None else None
+        if self.batch_size is not None:
+            batch_sampler = BatchSampler(sampler, self.batch_size, drop_last)
+        self.dataset, self.sampler, self.batch_sampler = dataset, sampler, batch_sampler
+        self.collate_fn = collate_fn or (_to_tensors if batch_sampler is None else default_collate)
+        self.num_workers, self.pin_memory, self.drop_last = num_workers, pin_memory, drop_last
+
+    def __len__(self) -> int:
+        return len(self.sampler if self.batch_sampler is None else self.batch_sampler)
+
+    def __iter__(self) -> Iterator[Any]:
+        if isinstance(self.dataset, IterableDataset):
+            return map(self.collate_fn, self.sampler if self.batch_sampler is None else self.batch_sampler)
+        if self.batch_sampler is None:
+            return (self.collate_fn(self.dataset[index]) for index in self.sampler)
+        # The program's own `__getitem__` and `collate_fn` stay visible, operator by operator.
+        opaque = _is_built_in(self.dataset) and self.collate_fn is default_collate
+        return map(self._fetch_as_one_step if opaque else self._fetch, self.batch_sampler)
+
+    def _fetch(self, indices: list[Any]) -> Any:
+        return self.collate_fn([self.dataset[index] for index in indices])
+
+    _fetch_as_one_step = one_operator("DataLoader")(_fetch)
