@@ -37,7 +37,9 @@ def _first_grad(leaf: Tensor, grads: Grads) -> Tensor:
         grads[0] = grad = detached(grad)
         if held_elsewhere() is None:
             return grad
-    return grad.new_empty_strided(wanted.shape, wanted.strides).copy_(grad) if leaf._layout.is_dense() else _packed(grad)
+    return (
+        grad.new_empty_strided(wanted.shape, wanted.strides).copy_(grad) if leaf._layout.is_dense() else _packed(grad)
+    )
 
 
 def _packed(grad: Tensor) -> Tensor:

@@ -37,9 +37,11 @@ class _Ready:
 
 
 class BackwardPass:
-    def __init__(self, edges: Sequence[Edge], targets: Sequence[Edge] | None, capture: bool, retain_graph: bool) -> None:
+    def __init__(
+        self, edges: Sequence[Edge], targets: Sequence[Edge] | None, capture: bool, retain_graph: bool
+    ) -> None:
         """With `targets`, only what leads to them runs. With `capture`, their gradients are kept, not accumulated."""
-        self.retain_graph = retain_graph
+        self.retain_graph, self.is_partial = retain_graph, targets is not None
         self.waiting = _count_dependencies(edges)
         self.captured: dict[Edge, Tensor | None] = dict.fromkeys(targets or ()) if capture else {}
         self.capturing = {node for node, _ in self.captured}
@@ -48,8 +50,6 @@ class BackwardPass:
             self.to_run.update(node for node, _ in targets if node in self.waiting)
         self.arrived: dict[Node, Grads] = {}
         self.queue: list[_Ready] = []
-        self.recomputed: dict[Any, Any] = {}
-        """What checkpoints have computed again for this pass."""
 
     def deliver(self, edges: Sequence[Edge], grads: Sequence[Tensor | None]) -> None:
         for (node, output_nr), grad in zip(edges, grads, strict=True):
@@ -114,7 +114,6 @@ def run_backward(
     finally:
         running.pop()
         backward.arrived.clear()
-        backward.recomputed.clear()
         observer.current.backward_ended()
     return [backward.captured[target] for target in targets or ()] if capture else []
 
@@ -206,7 +205,9 @@ def _run_node_hooks(table: HookTable, grads: Grads, *others: Any) -> Grads:
         if len(returned) != len(grads):
             name = getattr(hook, "__name__", "<unknown>")
             raise RuntimeError(f"hook '{name}' has returned an incorrect number of values: {len(returned)}")
-        grads = [None if new is None else _replacement(hook, old, new) for old, new in zip(grads, returned, strict=True)]
+        grads = [
+            None if new is None else _replacement(hook, old, new) for old, new in zip(grads, returned, strict=True)
+        ]
     return grads
 
 

@@ -41,8 +41,9 @@ class Recording(NamedTuple):
 class Derivative:
     """A kind of node, such as MulBackward0."""
 
-    def __init__(self, node_class: type[Node]) -> None:
+    def __init__(self, node_class: type[Node], in_place_class: type[Node] | None = None) -> None:
         self.node_class = node_class
+        self.in_place_class = in_place_class or node_class
 
     def record(self, result: Result, inputs: Sequence[Any], /, **saved: Any) -> Result:
         """Give `result` a node if any of `inputs` requires grad, and return it.
@@ -59,7 +60,8 @@ class Derivative:
         outputs: Sequence[Tensor] = (result,) if isinstance(result, Tensor) else result
         if not outputs or not outputs[0]._dtype.is_floating_point:
             return result
-        node = self.node_class(tuple([edge_of(operand) for operand in inputs]))
+        node_class = self.node_class if mode.deferred is None else self.in_place_class
+        node = node_class(tuple([edge_of(operand) for operand in inputs]))
         node._expect(outputs)
         for output_nr, output in enumerate(outputs):
             node._adopt(output, output_nr)
@@ -93,16 +95,19 @@ def _saved_tensor(node: Node, name: str, tensor: Tensor, outputs: Sequence[Any])
     return saved
 
 
-def derivative(name: str, *, several: bool = False) -> Callable[[Callable[..., Any]], Derivative]:
+def derivative(
+    name: str, *, several: bool = False, in_place: str | None = None
+) -> Callable[[Callable[..., Any]], Derivative]:
     """Declare the node called `name` by its formula, `formula(grad, needs, **saved)`.
 
     The formula returns a gradient for each input, or just the one, and uses tensor operators only, so that it can be
     differentiated again. Undoing broadcasts and dtype promotion is left to the backward pass. With `several`, the
-    operator has several outputs and `grad` is a list, with None for those that were not used.
+    operator has several outputs and `grad` is a list, with None for those that were not used. `in_place` is the
+    name of the in-place form's node, where that differs.
     """
 
     def declare(formula: Callable[..., Any]) -> Derivative:
         members = {"__slots__": (), "__module__": "builtins", "_formula": formula, "_several": several}
-        return Derivative(type(name, (FormulaNode,), members))
+        return Derivative(*[type(spelling, (FormulaNode,), members) for spelling in (name, in_place) if spelling])
 
     return declare

@@ -9,6 +9,7 @@ import numpy as np
 
 from engine.tensor.dtypes import FROM_PYTHON, DType
 from engine.tensor.kernels import values
+from engine.tensor.memory_format import MemoryFormat, strided
 from engine.tensor.real_names import is_overloaded, takes_keyword
 from engine.tensor.refusals import unsupported, unsupported_argument
 from engine.tensor.tensor import Tensor
@@ -16,12 +17,15 @@ from engine.tensor.tensor import Tensor
 Dims = int | Sequence[int]
 
 _NUMPY_SPELLINGS = {"axis": "dim", "keepdims": "keepdim", "x": "input", "a": "input", "x1": "input", "x2": "other"}
+_WITHOUT_EFFECT = {"layout": strided, "pin_memory": False, "sparse_grad": False}
 _REFUSED = object()
 
 
 def type_name(value: Any) -> str:
     kind = type(value)
-    return f"{kind.__module__}.{kind.__name__}" if kind.__module__ == "numpy" or kind.__name__ == "Size" else kind.__name__
+    return (
+        f"{kind.__module__}.{kind.__name__}" if kind.__module__ == "numpy" or kind.__name__ == "Size" else kind.__name__
+    )
 
 
 def _tensor(value: Any) -> Any:
@@ -82,6 +86,7 @@ _KINDS = {
     "Sequence[int]": _Kind("tuple of ints", (), lambda value: _each(_integer, value)),
     "Sequence[Tensor]": _Kind("tuple of Tensors", (), lambda value: _each(_tensor, value)),
     "DType": _Kind("torch.dtype", (DType,), _dtype),
+    "MemoryFormat": _Kind("torch.memory_format", (MemoryFormat,), lambda value: _REFUSED),
 }
 
 
@@ -115,7 +120,9 @@ def sizes_from(name: str, sizes: Sequence[Any], keyword: Any = None, parameter: 
             continue
         found = type_name(given[position])
         if position:
-            raise TypeError(f"{name}(): argument '{parameter}' failed to unpack: item {position + 1} is {found}, not int")
+            raise TypeError(
+                f"{name}(): argument '{parameter}' failed to unpack: item {position + 1} is {found}, not int"
+            )
         if given is sizes and len(sizes) > 1:
             raise mismatch(name, f" takes 1 positional argument but {len(sizes)} were given", as_method=True)
         problem = f": argument '{parameter}' (position 1) must be tuple of ints, but it holds {found}"
@@ -144,7 +151,9 @@ class Signature:
             wanted = (*self.positional[len(args) : self.required], *self.required_keywords)
             if missing := [f'"{parameter}"' for parameter in wanted if parameter not in kwargs]:
                 noun = "arguments" if len(missing) == 1 else "argument"  # sic
-                raise mismatch(name, f" missing {len(missing)} required positional {noun}: {', '.join(missing)}", as_method)
+                raise mismatch(
+                    name, f" missing {len(missing)} required positional {noun}: {', '.join(missing)}", as_method
+                )
         if len(args) > len(self.positional) and not self.any_count:
             most, given = len(self.positional) - as_method, len(args) - as_method
             if as_method and not most:
@@ -164,9 +173,11 @@ class Signature:
             if keyword not in self.keywords and _NUMPY_SPELLINGS.get(keyword) in self.keywords:
                 keyword = _NUMPY_SPELLINGS[keyword]
             if keyword not in self.keywords and not self.any_keyword:
-                if takes_keyword(name, keyword):
-                    unsupported_argument(name, keyword)
-                raise mismatch(name, f" got an unexpected keyword argument '{keyword}'", as_method)
+                if not takes_keyword(name, keyword):
+                    raise mismatch(name, f" got an unexpected keyword argument '{keyword}'", as_method)
+                if value is None or (keyword in _WITHOUT_EFFECT and value is _WITHOUT_EFFECT[keyword]):
+                    continue
+                unsupported_argument(name, keyword)
             if keyword in self.positional[:given]:
                 raise mismatch(name, f" got multiple values for argument '{keyword}'", as_method)
             kind = self.kinds.get(keyword)

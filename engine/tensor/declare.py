@@ -80,7 +80,9 @@ def operator(
             _declare_symbol(own_name, symbol, forward, overwrite, reflected, signature)
         summary = (forward.__doc__ or "").strip().partition("\n")[0]
         OPERATORS.append(
-            Operator(own_name, effect, summary, tuple(aliases), method, tuple(modules), bool(inplace), symbol, sample, random)
+            Operator(
+                own_name, effect, summary, tuple(aliases), method, tuple(modules), bool(inplace), symbol, sample, random
+            )
         )
         return forward
 
@@ -155,3 +157,18 @@ def attribute(name: str | None = None, *, reported: bool = False) -> Callable[[F
         return cast(Forward, getter)
 
     return attach
+
+
+def query(*, modules: Sequence[str] = (), sample: Sample | None = alone) -> Callable[[Forward], Forward]:
+    """Declare a method that only asks about a tensor. It is no step of the program, and its arguments are not checked."""
+
+    def declare(ask: Forward) -> Forward:
+        name = ask.__name__
+        setattr(Tensor, name, ask)
+        for module in modules:
+            FUNCTIONS.setdefault(module, {})[name] = ask
+        summary = (ask.__doc__ or "").strip().partition("\n")[0]
+        OPERATORS.append(Operator(name, "query", summary, (), True, tuple(modules), False, None, sample, False))
+        return ask
+
+    return declare

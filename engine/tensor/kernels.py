@@ -14,7 +14,7 @@ from engine.layout.ordering import SCALAR
 from engine.tensor.budget import MAX_ELEMENTS, budget
 from engine.tensor.devices import CPU, META, Device
 from engine.tensor.dtypes import DType, result_type
-from engine.tensor.storage import Array, Recipe, Storage
+from engine.tensor.storage import Array, Recipe, Storage, ledger
 from engine.tensor.tensor import Operand, Tensor, new_tensor
 
 Kernel = Callable[..., Any]
@@ -66,7 +66,9 @@ def common_device(operands: Sequence[Any]) -> Device:
             if device is found or (device is CPU and not operand._layout.shape):
                 continue
             if found is not None:
-                raise RuntimeError(f"Expected all tensors to be on the same device, but some are on {found}, some on {device}")
+                raise RuntimeError(
+                    f"Expected all tensors to be on the same device, but some are on {found}, some on {device}"
+                )
             found = device
     return found or CPU
 
@@ -158,12 +160,33 @@ def compute(
 
 
 def copy_of(
-    arrange: Kernel, sources: Sequence[Tensor], form: Form, dtype: DType | None = None, device: Device | None = None
+    arrange: Kernel,
+    sources: Sequence[Tensor],
+    form: Form,
+    dtype: DType | None = None,
+    device: Device | None = None,
+    indices: Sequence[Tensor] = (),
 ) -> Tensor:
-    """As `compute`, for an operator that only moves elements. `arrange` must work on arrays of any dtype."""
-    result = compute(arrange, sources, form, dtype or sources[0]._dtype, device=device, widen=False)
-    observer.current.copied(result, sources, arrange)
+    """As `compute`, for an operator that only moves elements. `arrange` must work on sources of any dtype.
+
+    `indices` are tensors that say which elements to take. `arrange` gets their arrays after those of the sources.
+    """
+    device = device or common_device(sources)
+    result = compute(arrange, [*sources, *indices], form, dtype or sources[0]._dtype, device=device, widen=False)
+    if not ledger.scratch:
+        observer.current.copied(result, sources, guided(arrange, indices) if indices else arrange)
     return result
+
+
+def guided(arrange: Kernel, indices: Sequence[Tensor]) -> Kernel:
+    """`arrange` as the observer calls it, with the sources alone. It gives None where an index has no values."""
+
+    def arrange_sources(*sources: Array) -> Any:
+        if any(index._storage._buffer is None and index._layout.numel for index in indices):
+            return None
+        return arrange(*sources, *[live_values(index) for index in indices])
+
+    return arrange_sources
 
 
 def from_values(array: Any, dtype: DType, device: Device = CPU, form: Form | None = None) -> Tensor:

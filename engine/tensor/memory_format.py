@@ -29,6 +29,18 @@ channels_last = MemoryFormat("channels_last", 4)
 channels_last_3d = MemoryFormat("channels_last_3d", 5)
 
 
+class Strided:
+    """The only `torch.layout` there is here: no tensor is sparse."""
+
+    def __repr__(self) -> str:
+        return "torch.strided"
+
+
+Strided.__module__, Strided.__name__, Strided.__qualname__ = "torch", "layout", "layout"
+
+strided = Strided()
+
+
 def layout_in(memory_format: MemoryFormat, shape: Sequence[int]) -> Layout:
     if memory_format is preserve_format:
         raise RuntimeError("unsupported memory format Preserve")

@@ -35,7 +35,12 @@ class Loan:
     def __init__(self, array: Array, count: int) -> None:
         self.array = array
         address = array.__array_interface__["data"][0]
-        self.__array_interface__ = {"version": 3, "shape": (count,), "typestr": array.dtype.str, "data": (address, False)}
+        self.__array_interface__ = {
+            "version": 3,
+            "shape": (count,),
+            "typestr": array.dtype.str,
+            "data": (address, False),
+        }
 
 
 class Ledger:

@@ -61,7 +61,7 @@ def bump_version(target: Tensor) -> None:
         target._counter.value += 1
 
 
-def _covers_storage(target: Tensor) -> bool:
+def covers_storage(target: Tensor) -> bool:
     storage, layout = target._storage, target._layout
     return target._dtype is storage._dtype and layout.numel == storage._count and layout.is_dense()
 
@@ -93,18 +93,25 @@ def _assign(memory: Any, source: Any) -> None:
 def assign(target: Tensor, source: Any) -> None:
     """A bare write of a tensor, array or number that broadcasts to the target."""
     storage = target._storage
-    if storage._buffer is None and _covers_storage(target) and (not isinstance(source, Tensor) or has_values(source)):
+    if isinstance(source, Tensor) and source._storage._recipe and source._dtype is target._dtype:
+        if source._layout == target._layout and covers_storage(source) and covers_storage(target):
+            return storage.follow(source._storage._recipe)
+    if storage._recipe is not None and isinstance(source, Tensor) and source._storage is storage:
+        storage.load()
+    if storage._buffer is None and covers_storage(target) and (not isinstance(source, Tensor) or has_values(source)):
         storage.follow(ZEROS)  # the old values are about to go, so they need not be made, nor even known
     update(target, _assign, (source,))
 
 
 def assign_recipe(target: Tensor, recipe: Recipe) -> None:
     """A bare write of constant or random values, which stay lazy if they fill the whole storage."""
-    if _covers_storage(target):
+    if covers_storage(target):
         target._storage.follow(recipe)
         return
     shape, count = target._layout.shape, target._layout.numel
-    update(target, lambda memory: _assign(memory, np.broadcast_to(recipe.make(count, *recipe.args), count).reshape(shape)))
+    update(
+        target, lambda memory: _assign(memory, np.broadcast_to(recipe.make(count, *recipe.args), count).reshape(shape))
+    )
 
 
 def constant(count: int, value: float) -> Any:
@@ -114,7 +121,9 @@ def constant(count: int, value: float) -> Any:
 ZEROS = Recipe(constant, (0,))
 
 
-def finish_write(target: Tensor, record: Callable[[Tensor], Any] | None = None, write: Callable[[], None] | None = None) -> Tensor:
+def finish_write(
+    target: Tensor, record: Callable[[Tensor], Any] | None = None, write: Callable[[], None] | None = None
+) -> Tensor:
     """Carry out `write` as an in-place operator: bump the version, tell the observer and rewrite the history.
 
     `record(stand_in)` is to record the operator's node, with `stand_in` as its result and the target as its first input.

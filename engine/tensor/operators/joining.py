@@ -1,0 +1,163 @@
+"""Operators that join several tensors into a new one."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from engine.autograd.derivatives import Needs, derivative
+from engine.layout import Layout, Shape, view_layout, wrap_dim
+from engine.layout.views import unsqueezed
+from engine.tensor.declare import operator
+from engine.tensor.dtypes import DType, promote_types
+from engine.tensor.kernels import common_device, copy_of
+from engine.tensor.memory_format import contiguous_format, layout_in, suggested_format
+from engine.tensor.operators.reshaping import at_least
+from engine.tensor.operators.striding import meshgrid
+from engine.tensor.samples import Call, Draw, call
+from engine.tensor.tensor import Tensor
+
+
+def _a_few(draw: Draw) -> Call:
+    return call([draw.x, *[draw.tensor() for _ in range(draw.integer(0, 2))]])
+
+
+def _a_few_and_a_dim(draw: Draw) -> Call:
+    return call(*_a_few(draw).args, draw.dim())
+
+
+def joined_layout(layouts: Sequence[Layout], shape: Shape) -> Layout:
+    """Channels-last if every input is, and otherwise contiguous."""
+    formats = {suggested_format(layout) for layout in layouts}
+    return layout_in(formats.pop() if len(formats) == 1 else contiguous_format, shape)
+
+
+def _common_dtype(tensors: Sequence[Tensor]) -> DType:
+    return functools.reduce(promote_types, [tensor._dtype for tensor in tensors])
+
+
+def _widened(arrays: Sequence[Any]) -> Sequence[Any]:
+    """NumPy cannot mix bfloat16 with other types."""
+    if len({array.dtype for array in arrays}) == 1:
+        return arrays
+    return [array.astype(np.float32) if array.dtype.kind == "V" else array for array in arrays]
+
+
+@derivative("CatBackward0")
+def cat_backward(grad: Tensor, needs: Needs, dim: int, tensors_args_sizes_symint: tuple[Shape, ...]) -> Any:
+    grads, start = [], 0
+    for shape in tensors_args_sizes_symint:
+        grads.append(grad.new_zeros(0) if shape == (0,) else grad.narrow(dim, start, shape[dim]))
+        start += 0 if shape == (0,) else shape[dim]
+    return grads
+
+
+@operator(effect="copy", aliases=["concat", "concatenate"], method=False, sample=_a_few_and_a_dim)
+def cat(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
+    """Joins tensors along an existing dim. A tensor of shape `(0,)` is passed over."""
+    if not tensors:
+        raise ValueError("torch.cat(): expected a non-empty list of Tensors")
+    shapes = tuple([tensor._layout.shape for tensor in tensors])
+    if () in shapes:
+        raise RuntimeError(f"zero-dimensional tensor (at position {shapes.index(())}) cannot be concatenated")
+    joined = [position for position, shape in enumerate(shapes) if shape != (0,)]
+    shape: Shape = (0,)
+    if joined:
+        first = shapes[joined[0]]
+        dim = wrap_dim(dim, len(first))
+        for position in joined:
+            _check_joinable(first, shapes[position], dim, position)
+        shape = (*first[:dim], sum(shapes[position][dim] for position in joined), *first[dim + 1 :])
+
+    def arrange(*arrays: Any) -> Any:
+        return np.concatenate(_widened([arrays[position] for position in joined]), dim) if joined else arrays[0]
+
+    layout = joined_layout([tensor._layout for tensor in tensors], shape)
+    result = copy_of(arrange, tensors, layout, _common_dtype(tensors))
+    return cat_backward.record(result, tensors, dim=dim, tensors_args_sizes_symint=shapes)
+
+
+def _check_joinable(first: Shape, shape: Shape, dim: int, position: int) -> None:
+    if len(shape) != len(first):
+        raise RuntimeError(f"Tensors must have same number of dimensions: got {len(first)} and {len(shape)}")
+    if any(size != first[other] for other, size in enumerate(shape) if other != dim):
+        raise RuntimeError(
+            f"Sizes of tensors must match except in dimension {dim}: "
+            f"tensor {position} has shape {list(shape)}, where an earlier one has {list(first)}"
+        )
+
+
+@derivative("StackBackward0")
+def stack_backward(grad: Tensor, needs: Needs, dim: int) -> Any:
+    return [grad.select(dim, position) for position in range(len(needs))]
+
+
+@operator(effect="copy", method=False, sample=_a_few_and_a_dim)
+def stack(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
+    """Joins tensors of one shape along a new dim."""
+    if not tensors:
+        raise RuntimeError("stack expects a non-empty TensorList")
+    own = tensors[0]._layout.shape
+    dim = wrap_dim(dim, len(own) + 1)
+    for position, tensor in enumerate(tensors):
+        if tensor._layout.shape != own:
+            raise RuntimeError(
+                f"stack expects each tensor to be equal size, but entry 0 is {list(own)} "
+                f"and entry {position} is {list(tensor.shape)}"
+            )
+    shape = (*own[:dim], len(tensors), *own[dim:])
+    if dim < len(own):  # PyTorch joins along the dim that is there, then splits it
+        merged = (*own[:dim], len(tensors) * own[dim], *own[dim + 1 :])
+        layout = view_layout(joined_layout([tensor._layout for tensor in tensors], merged), shape)
+        assert layout is not None
+    else:
+        layout = joined_layout([unsqueezed(tensor._layout, dim) for tensor in tensors], shape)
+    device = common_device(tensors) if own else tensors[0].device
+    result = copy_of(lambda *arrays: np.stack(_widened(arrays), dim), tensors, layout, _common_dtype(tensors), device)
+    return stack_backward.record(result, tensors, dim=dim)
+
+
+def _at_least(name: str, tensors: Sequence[Tensor], ndim: int) -> list[Tensor]:
+    if not tensors:
+        raise RuntimeError(f"{name} expects a non-empty TensorList")
+    return [at_least(tensor, ndim) for tensor in tensors]
+
+
+@operator(effect="copy", method=False, sample=_a_few)
+def hstack(tensors: Sequence[Tensor]) -> Tensor:
+    """Joins columns, or vectors end to end."""
+    tensors = _at_least("hstack", tensors, 1)
+    return cat(tensors, 0 if tensors[0].ndim == 1 else 1)
+
+
+@operator(effect="copy", aliases=["row_stack"], method=False, sample=_a_few)
+def vstack(tensors: Sequence[Tensor]) -> Tensor:
+    """Joins rows. A vector counts as one row."""
+    return cat(_at_least("vstack", tensors, 2), 0)
+
+
+@operator(effect="copy", method=False, sample=_a_few)
+def dstack(tensors: Sequence[Tensor]) -> Tensor:
+    """Joins along the third dim."""
+    return cat(_at_least("dstack", tensors, 3), 2)
+
+
+@operator(effect="copy", method=False, sample=_a_few)
+def column_stack(tensors: Sequence[Tensor]) -> Tensor:
+    """Joins columns. A vector counts as one column."""
+    tensors = _at_least("column_stack", tensors, 0)
+    return hstack([tensor.reshape(tensor.numel(), 1) if tensor.ndim < 2 else tensor for tensor in tensors])
+
+
+@operator(effect="copy", method=False, sample=lambda draw: call(draw.tensor([2]), draw.tensor([draw.integer(0, 3)])))
+def cartesian_prod(*tensors: Tensor) -> Tensor:
+    """Every combination of one element from each vector, as rows."""
+    for tensor in tensors:
+        if tensor.ndim != 1:
+            raise RuntimeError(f"Expect a 1D vector, but got shape {list(tensor.shape)}")
+    if len(tensors) == 1:
+        return tensors[0]
+    return stack([grid.flatten() for grid in meshgrid(*tensors)], 1)

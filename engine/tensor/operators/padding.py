@@ -1,0 +1,174 @@
+"""Padding: with a constant, or with the tensor's own elements reflected, repeated or wrapped round."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from engine import observer
+from engine.autograd.derivatives import Needs, derivative
+from engine.layout import Shape, fresh_layout, preserved_layout
+from engine.layout.views import sliced
+from engine.tensor.declare import operator
+from engine.tensor.dtype_checks import check_fits
+from engine.tensor.dtypes import int64
+from engine.tensor.kernels import compute, copy_of, from_values
+from engine.tensor.memory_format import layout_in, suggested_format
+from engine.tensor.samples import Call, Draw, call
+from engine.tensor.storage import Array
+from engine.tensor.tensor import Number, Tensor
+
+Margins = list[tuple[int, int]]
+
+
+def _margins(pad: Sequence[int], ndim: int) -> Margins:
+    """Before and after for every dim. PyTorch lists them from the last dim backwards."""
+    pairs = list(zip(pad[::2], pad[1::2], strict=True))
+    return [(0, 0)] * (ndim - len(pairs)) + pairs[::-1]
+
+
+def _padded_shape(shape: Shape, margins: Margins) -> Shape:
+    return tuple([before + size + after for size, (before, after) in zip(shape, margins, strict=True)])
+
+
+@derivative("ConstantPadNdBackward0")
+def constant_pad_backward(grad: Tensor, needs: Needs, pad: Shape) -> Tensor:
+    return constant_pad_nd(grad, [-amount for amount in pad])
+
+
+def _some_padding(draw: Draw) -> Call:
+    return call(draw.x, [draw.integer(-1, 2) for _ in range(2 * draw.integer(1, 2))])
+
+
+@operator(effect="copy", method=False, sample=_some_padding)
+def constant_pad_nd(input: Tensor, pad: Sequence[int], value: Number = 0) -> Tensor:
+    """Surrounds the last dims with one value. A negative amount crops."""
+    if len(pad) % 2:
+        raise RuntimeError(f"Length of pad must be even but instead it equals {len(pad)}")
+    if len(pad) > 2 * input.ndim:
+        raise RuntimeError(f"Length of pad should be no more than twice the number of dims, which is {input.ndim}")
+    margins, kept, crop = _margins(pad, input.ndim), input._layout, []
+    for dim, (size, (before, after)) in enumerate(zip(input._layout.shape, margins, strict=True)):
+        start, end = max(-before, 0), size + min(after, 0)
+        if start > end:
+            raise RuntimeError("narrow(): length must be non-negative.")
+        kept = sliced(kept, dim, start, end)
+        crop.append(slice(start, end))
+    shape = _padded_shape(input._layout.shape, margins)
+    inside = tuple(
+        slice(max(before, 0), max(before, 0) + n) for n, (before, _) in zip(kept.shape, margins, strict=True)
+    )
+
+    def arrange(array: Array, filler: Number = 0) -> Array:
+        padded = np.full(shape, np.asarray(filler), array.dtype)
+        padded[inside] = array[tuple(crop)]
+        return padded
+
+    grows = any(amount > 0 for amount in pad)
+    layout = layout_in(suggested_format(input._layout), shape) if grows else preserved_layout(kept)
+    check_fits(value, input._dtype)
+    result = compute(arrange, [input, value], layout, input._dtype)
+    observer.current.copied(result, [input], arrange)
+    return constant_pad_backward.record(result, (input,), pad=tuple(pad))
+
+
+def _sources(mode: str, size: int, before: int, after: int) -> Array:
+    """For each index of a padded dim, the index that it copies."""
+    places = np.arange(-before, size + after)
+    return np.clip(places, 0, size - 1) if mode == "replicate" else size - 1 - abs(size - 1 - abs(places))
+
+
+def _declare_edge_node(mode: str, name: str) -> Any:
+    def formula(grad: Tensor, needs: Needs, padding: Shape, self: Tensor) -> Tensor:
+        for dim, (size, margin) in enumerate(zip(self.shape, _margins(padding, self.ndim), strict=True)):
+            if margin != (0, 0):
+                index = from_values(_sources(mode, size, *margin), int64, grad.device)
+                grad = grad.new_zeros((*grad.shape[:dim], size, *grad.shape[dim + 1 :])).index_add_(dim, index, grad)
+        return grad
+
+    return derivative(name)(formula)
+
+
+_EDGE_NODES = {
+    (mode, count): _declare_edge_node(mode, f"{name}Pad{count}DBackward0")
+    for mode, name in (("reflect", "Reflection"), ("replicate", "Replication"))
+    for count in (1, 2, 3)
+}
+
+
+def _pad_from_edges(input: Tensor, pad: Sequence[int], mode: str) -> Tensor:
+    sizes, margins, count = input._layout.shape, _margins(pad, input.ndim), len(pad) // 2
+    if 0 in sizes[-count - 1 :]:
+        raise RuntimeError(f"Expected {count + 1}D or {count + 2}D (batch mode) tensor with no empty dim but the batch")
+    for dim, (size, margin) in reversed(list(enumerate(zip(sizes, margins, strict=True)))[-count:]):
+        if mode == "reflect" and max(margin) >= size:
+            raise RuntimeError(
+                f"Argument #{4 + 2 * (len(sizes) - 1 - dim)}: Padding size should be less than the corresponding input "
+                f"dimension, but it is {margin} at dim {dim} of {list(sizes)}"
+            )
+    shape = _padded_shape(sizes, margins)
+    if min(shape[-count:]) < 1:
+        raise RuntimeError(f"input (W: {sizes[-1]}) is too small. Calculated output shape: {list(shape)}")
+
+    def arrange(array: Array) -> Array:
+        return array[np.ix_(*[_sources(mode, size, *margin) for size, margin in zip(sizes, margins, strict=True)])]
+
+    batched_image = count > 1 and len(sizes) == count + 2
+    layout = layout_in(suggested_format(input._layout), shape) if batched_image else fresh_layout(shape)
+    return _EDGE_NODES[mode, count].record(copy_of(arrange, [input], layout), (input,), padding=tuple(pad), self=input)
+
+
+def _pad_circular(input: Tensor, pad: Sequence[int]) -> Tensor:
+    """Built from slices and copies, as in PyTorch, whose graph shows each of them."""
+    first, margins = input.ndim - len(pad) // 2, _margins(pad, input.ndim)
+    shape = _padded_shape(input._layout.shape, margins)
+    padded = [(dim, *margins[dim]) for dim in range(first, input.ndim)]
+    for dim, before, after in padded:
+        if max(before, after) > input.shape[dim]:
+            raise RuntimeError("Padding value causes wrapping around more than once.")
+        if shape[dim] < 0:
+            raise RuntimeError("Negative padding value is resulting in an empty dimension")
+
+    def part(tensor: Tensor, dim: int, start: int, end: int) -> Tensor:
+        return tensor[(slice(None),) * dim + (slice(start, end),)]
+
+    result = input.new_empty(shape)
+    inside, kept = result, input
+    for dim, before, after in padded:
+        inside = part(inside, dim, max(before, 0), shape[dim] - max(after, 0))
+        kept = part(kept, dim, max(-before, 0), input.shape[dim] - max(-after, 0))
+    inside.copy_(kept)
+    for dim, before, after in padded:
+        start, end = max(before, 0), shape[dim] - max(after, 0)
+        if before > 0:
+            part(result, dim, 0, before).copy_(part(result, dim, end - before, end))
+        if after > 0:
+            part(result, dim, end, shape[dim]).copy_(part(result, dim, start, start + after))
+    return result
+
+
+def _padding_and_mode(draw: Draw) -> Call:
+    return call(*_some_padding(draw).args, draw.choice("constant", "reflect", "replicate", "circular"))
+
+
+@operator(effect="copy", method=False, modules=["torch.nn.functional"], sample=_padding_and_mode)
+def pad(input: Tensor, pad: Sequence[int], mode: str = "constant", value: Number | None = None) -> Tensor:
+    """Pads the last dims, listed from the last backwards."""
+    if len(pad) % 2:
+        raise RuntimeError("Padding length must be divisible by 2")
+    if len(pad) > 2 * input.ndim:
+        raise RuntimeError(f"Padding length should be less than or equal to twice the number of dims, {input.ndim}")
+    if mode == "constant":
+        return constant_pad_nd(input, pad, value or 0)
+    if mode not in ("reflect", "replicate", "circular"):
+        raise NotImplementedError(f"Unrecognised padding mode {mode}")
+    if value:
+        raise RuntimeError(f'Padding mode "{mode}" doesn\'t take in value argument')
+    if len(pad) not in (2, 4, 6) or input.ndim - len(pad) // 2 not in (1, 2):
+        raise NotImplementedError(
+            f"Padding size {len(pad)} is not supported for {input.ndim}D input tensor: "
+            "this mode pads up to three dims, and leaves one or two"
+        )
+    return _pad_circular(input, pad) if mode == "circular" else _pad_from_edges(input, pad, mode)

@@ -1,0 +1,168 @@
+"""What a tensor can be asked about its layout, dtype and device."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+from engine.layout import Shape, wrap_dim
+from engine.layout.ordering import stride_order
+from engine.tensor.arguments import mismatch
+from engine.tensor.declare import attribute, member, query
+from engine.tensor.devices import CPU, META
+from engine.tensor.memory_format import MemoryFormat, contiguous_format, is_in, strided
+from engine.tensor.samples import along_a_dim, call
+from engine.tensor.size import as_size
+from engine.tensor.storage import Storage
+from engine.tensor.tensor import Tensor, version_of
+
+
+def _of_dim(name: str, numbers: Shape, dim: Any) -> int:
+    if not hasattr(dim, "__index__"):
+        raise mismatch(name, f": argument 'dim' (position 1) must be int, not {type(dim).__name__}", as_method=True)
+    if not numbers:
+        raise IndexError(f"Dimension specified as {dim} but tensor has no dimensions")
+    return numbers[wrap_dim(int(dim), len(numbers))]
+
+
+@query(sample=along_a_dim)
+def size(input: Tensor, dim: int | None = None) -> Any:
+    """The shape, or the size of one dim."""
+    return as_size(input._layout.shape) if dim is None else _of_dim("size", input._layout.shape, dim)
+
+
+@query()
+def stride(input: Tensor, dim: int | None = None) -> Any:
+    """How many elements of the storage one step along each dim skips."""
+    return input._layout.strides if dim is None else _of_dim("stride", input._layout.strides, dim)
+
+
+@query()
+def storage_offset(input: Tensor) -> int:
+    """Where in the storage the first element lies."""
+    return input._layout.offset
+
+
+@query()
+def is_contiguous(input: Tensor, *, memory_format: MemoryFormat = contiguous_format) -> bool:
+    """Whether reading order is storage order. Dims of size 1 do not count."""
+    return is_in(memory_format, input._layout)
+
+
+@query(sample=None)
+def dim_order(input: Tensor) -> Shape:
+    """The dims from outermost to innermost."""
+    shape, strides, _ = input._layout
+    if input._layout.is_contiguous():
+        return tuple(range(len(shape)))
+    return tuple(stride_order(shape, [strides])[::-1])
+
+
+@query(modules=["torch"])
+def numel(input: Tensor) -> int:
+    """The number of elements."""
+    return input._layout.numel
+
+
+@query()
+def element_size(input: Tensor) -> int:
+    """Bytes in one element."""
+    return input._dtype.itemsize
+
+
+@query(sample=None)
+def data_ptr(input: Tensor) -> int:
+    """The address of the first element."""
+    if not input._layout.numel:
+        return 0
+    return input._storage.data_ptr() + input._layout.offset * input._dtype.itemsize
+
+
+@query(sample=None)
+def untyped_storage(input: Tensor) -> Storage:
+    """The storage, as bytes."""
+    return input._storage
+
+
+@query(sample=lambda draw: call(draw.x, draw.x))
+def is_set_to(input: Tensor, tensor: Tensor) -> bool:
+    """Whether two tensors have the same storage and the same layout."""
+    return input._storage is tensor._storage and input._layout == tensor._layout
+
+
+@query(modules=["torch"], sample=lambda draw: call(draw.x, draw.broadcastable()))
+def is_same_size(input: Tensor, other: Tensor) -> bool:
+    """Whether two tensors have the same shape."""
+    return input._layout.shape == other._layout.shape
+
+
+@query(modules=["torch"])
+def is_floating_point(input: Tensor) -> bool:
+    """Whether the dtype is a floating-point one."""
+    return input._dtype.is_floating_point
+
+
+@query(modules=["torch"])
+def is_signed(input: Tensor) -> bool:
+    """Whether the dtype can be negative."""
+    return input._dtype.is_signed
+
+
+@query(modules=["torch"])
+def is_inference(input: Tensor) -> bool:
+    """Whether the tensor was made in inference mode."""
+    return input._counter is None
+
+
+@query(modules=["torch"])
+def get_device(input: Tensor) -> int:
+    """The index of the GPU, or -1."""
+    return -1 if input.device.index is None else input.device.index
+
+
+def _never(input: Tensor) -> bool:
+    return False
+
+
+for _name in ("is_complex", "is_conj", "is_neg", "is_shared", "is_pinned", "has_names"):
+    member(_name)(_never)
+for _name in ("is_sparse", "is_sparse_csr", "is_quantized", "is_mkldnn", "is_nested", "is_xpu", "is_xla"):
+    attribute(_name)(_never)
+
+member("nelement")(numel)
+member("ndimension")(Tensor.dim)
+member("_is_view")(lambda input: input._base is not None)
+attribute("_version")(version_of)
+attribute("layout")(lambda input: strided)
+attribute("itemsize")(element_size)
+attribute("nbytes")(lambda input: input._layout.numel * input._dtype.itemsize)
+attribute("is_cpu")(lambda input: input.device is CPU)
+attribute("is_meta")(lambda input: input.device is META)
+attribute("is_cuda")(lambda input: input.device.type == "cuda")
+attribute("is_mps")(lambda input: input.device.type == "mps")
+
+
+@member("__len__")
+def length(input: Tensor) -> int:
+    if not input._layout.shape:
+        raise TypeError("len() of a 0-d tensor")
+    return input._layout.shape[0]
+
+
+@member("__iter__")
+def rows(input: Tensor) -> Iterator[Tensor]:
+    if not input._layout.shape:
+        raise TypeError("iteration over a 0-d tensor")
+    return iter(input.unbind(0))
+
+
+@member("__reversed__")
+def reversed_rows(input: Tensor) -> Tensor:
+    return input.flip(0) if input._layout.shape else input
+
+
+@member("__contains__")
+def contains(input: Tensor, element: Any) -> bool:
+    if not isinstance(element, Tensor | int | float):
+        raise RuntimeError(f"Tensor.__contains__ only supports Tensor or scalar, not {type(element)}")
+    return bool((input == element).any())

@@ -1,0 +1,62 @@
+"""What a program gets from `import torch`: modules built from this package, holding only PyTorch's own names."""
+
+from __future__ import annotations
+
+import functools
+import importlib
+import pkgutil
+import sys
+from types import ModuleType
+from typing import Any
+
+import engine.tensor.operators  # noqa: F401  (declares the operators)
+from engine.tensor.declare import FUNCTIONS
+from engine.tensor.missing import refuse_missing
+from engine.tensor.real_names import names_in
+from engine.tensor.refusals import unsupported
+from engine.tensor.storage import Storage
+from engine.tensor.tensor import Tensor
+
+
+def _facade(name: str, members: dict[str, Any]) -> ModuleType:
+    real = set(names_in(name) or ())
+
+    def missing(attribute: str) -> Any:
+        if attribute in real:
+            unsupported(f"{name}.{attribute}")
+        raise AttributeError(f"module '{name}' has no attribute '{attribute}'")
+
+    module = ModuleType(name)
+    offered = {key: value for key, value in members.items() if key in real and not isinstance(value, ModuleType)}
+    vars(module).update(offered, __getattr__=missing, __path__=[])
+    return module
+
+
+@functools.cache
+def face() -> dict[str, ModuleType]:
+    """The modules by name. `torch.x.y` is made from `engine.torch.x.y` and the operators declared for it."""
+    sources = {"torch": importlib.import_module(f"{__name__}.top_level")}
+    for found in pkgutil.walk_packages(__path__, f"{__name__}."):
+        sources[found.name.removeprefix("engine.")] = importlib.import_module(found.name)
+    modules: dict[str, ModuleType] = {}
+    for name in sorted({*sources, *FUNCTIONS}):
+        if names_in(name) is not None:
+            members = vars(sources[name]) if name in sources else {}
+            modules[name] = _facade(name, {**members, **FUNCTIONS.get(name, {}), **_defined_in(sources.get(name))})
+            parent, _, child = name.rpartition(".")
+            if parent:
+                setattr(modules[parent], child, modules[name])
+    refuse_missing(Tensor, "torch.Tensor")
+    refuse_missing(Storage, "torch.UntypedStorage")
+    return modules
+
+
+def _defined_in(source: ModuleType | None) -> dict[str, Any]:
+    """What a module of the face defines itself wins over an operator of the same name."""
+    members = vars(source) if source else {}
+    return {key: value for key, value in members.items() if str(getattr(value, "__module__", "")).startswith(__name__)}
+
+
+def install() -> None:
+    """Make `import torch` give the engine, in this process."""
+    sys.modules.update(face())

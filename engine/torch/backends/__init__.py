@@ -1,0 +1,1 @@
+"""`torch.backends`: the settings that programs set out of habit."""

@@ -1,0 +1,8 @@
+"""`torch.backends.mps`: there is no Apple GPU."""
+
+
+def is_available() -> bool:
+    return False
+
+
+is_built = is_available

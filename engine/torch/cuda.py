@@ -1,0 +1,53 @@
+"""`torch.cuda`. No GPU is reported, so programs that ask choose the CPU; one that insists gets labelled storages."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from engine.tensor.storage import ledger
+from engine.torch import legacy_types
+
+globals().update(legacy_types.on_device("cuda"))
+
+
+def is_available() -> bool:
+    return False
+
+
+def device_count() -> int:
+    return 0
+
+
+def current_device() -> int:
+    return 0
+
+
+def memory_allocated(device: Any = None) -> int:
+    """Bytes of the storages labelled as on a GPU."""
+    return ledger.on_gpu
+
+
+def max_memory_allocated(device: Any = None) -> int:
+    return ledger.peak_on_gpu
+
+
+def reset_peak_memory_stats(device: Any = None) -> None:
+    ledger.peak_on_gpu = ledger.on_gpu
+
+
+reset_max_memory_allocated = reset_peak_memory_stats
+
+
+def empty_cache() -> None:
+    """Freed memory is never cached here."""
+
+
+def synchronize(device: Any = None) -> None:
+    """Every operator has finished by the time it returns."""
+
+
+def manual_seed(seed: int) -> None:
+    """All devices draw from the one generator, which `torch.manual_seed` seeds."""
+
+
+manual_seed_all = manual_seed

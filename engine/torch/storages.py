@@ -1,0 +1,107 @@
+"""What a program can do with a storage: as bytes from `untyped_storage()`, or as elements from `storage()`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+from engine.layout import fresh_layout
+from engine.tensor.calls import unreported
+from engine.tensor.declare import member
+from engine.tensor.dtypes import DType, uint8
+from engine.tensor.kernels import has_values
+from engine.tensor.refusals import unsupported
+from engine.tensor.storage import Storage
+from engine.tensor.tensor import Tensor, new_tensor
+
+
+def _flat(storage: Any) -> Tensor:
+    """The whole storage as a vector, with a version counter of its own."""
+    memory, dtype = (storage, uint8) if isinstance(storage, Storage) else (storage._untyped_storage, storage.dtype)
+    return new_tensor(memory, fresh_layout([memory.nbytes() // dtype.itemsize]), dtype)
+
+
+class TypedStorage:
+    def __init__(self, *, wrap_storage: Storage, dtype: DType) -> None:
+        self._untyped_storage, self.dtype = wrap_storage, dtype
+
+    @property
+    def device(self) -> Any:
+        return self._untyped_storage.device
+
+    def untyped(self) -> Storage:
+        return self._untyped_storage
+
+    def nbytes(self) -> int:
+        return self._untyped_storage.nbytes()
+
+    def data_ptr(self) -> int:
+        return self._untyped_storage.data_ptr()
+
+
+TypedStorage.__module__ = "torch.storage"
+
+
+def size(storage: Any) -> int:
+    return _flat(storage).numel()
+
+
+def element_size(storage: Any) -> int:
+    return _flat(storage).element_size()
+
+
+def tolist(storage: Any) -> list[Any]:
+    return _flat(storage).tolist()
+
+
+def _iterate(storage: Any) -> Iterator[Any]:
+    return iter(tolist(storage))
+
+
+def _read(storage: Any, index: Any) -> Any:
+    if isinstance(index, slice):
+        if isinstance(storage, Storage):
+            unsupported("UntypedStorage[start:end]")
+        raise RuntimeError("slices are only supported in UntypedStorage.__getitem__")
+    if not -size(storage) <= index < size(storage):
+        raise IndexError(f"index {index} out of range for storage of size {size(storage)}")
+    with unreported():
+        return _flat(storage)[index].item()
+
+
+def _write(storage: Any, index: Any, value: Any) -> None:
+    _flat(storage)[index] = value
+
+
+def fill_(storage: Any, value: Any) -> Any:
+    _flat(storage).fill_(value)
+    return storage
+
+
+def _describe(storage: Any) -> str:
+    element = "" if isinstance(storage, Storage) else f"dtype={storage.dtype}, "
+    summary = f"[torch.storage.{type(storage).__name__}({element}device={storage.device}) of size {size(storage)}]"
+    if not has_values(_flat(storage)):
+        return f"...\n{summary}"
+    return " " + "\n ".join(map(str, tolist(storage))) + f"\n{summary}"
+
+
+_SHARED = {
+    "size": size,
+    "element_size": element_size,
+    "tolist": tolist,
+    "fill_": fill_,
+    "is_cuda": property(lambda storage: storage.device.type == "cuda"),
+    "_cdata": property(lambda storage: id(storage.untyped())),
+    "__len__": size,
+    "__iter__": _iterate,
+    "__getitem__": _read,
+    "__setitem__": _write,
+    "__repr__": _describe,
+}
+for _name, _member in _SHARED.items():
+    setattr(Storage, _name, _member)
+    setattr(TypedStorage, _name, _member)
+member("untyped", of=Storage)(lambda storage: storage)
+member("resizable", of=Storage)(lambda storage: not storage._exported)
+member("storage")(lambda tensor: TypedStorage(wrap_storage=tensor._storage, dtype=tensor._dtype))

@@ -1,0 +1,82 @@
+"""The names in `torch` that are not operators: classes, dtypes, settings and modes."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+from engine.layout import broadcast_shapes as _broadcast_shapes
+from engine.tensor import devices, dtypes, randomness
+from engine.tensor import memory_format as formats
+from engine.tensor.size import Size
+from engine.tensor.storage import Storage
+from engine.tensor.tensor import Tensor
+from engine.torch import legacy_types, limits, printing, random, storages
+from engine.torch.autograd import grad_mode
+from engine.torch.version import TorchVersion
+from engine.torch.version import __version__ as _version
+
+__version__ = TorchVersion(_version)
+
+globals().update({dtype.name: dtype for dtype in dtypes.DTYPES})
+globals().update(
+    half=dtypes.float16,
+    float=dtypes.float32,
+    double=dtypes.float64,
+    short=dtypes.int16,
+    int=dtypes.int32,
+    long=dtypes.int64,
+)
+globals().update(legacy_types.on_device("cpu"))
+
+dtype, device, layout, memory_format = dtypes.DType, devices.Device, formats.Strided, formats.MemoryFormat
+strided, contiguous_format, preserve_format = formats.strided, formats.contiguous_format, formats.preserve_format
+channels_last, channels_last_3d = formats.channels_last, formats.channels_last_3d
+UntypedStorage, TypedStorage = Storage, storages.TypedStorage
+pi, e, inf, nan, newaxis = math.pi, math.e, math.inf, math.nan, None
+finfo, iinfo = limits.finfo, limits.iinfo
+
+get_default_dtype, set_default_dtype = dtypes.default_dtype, dtypes.set_default_dtype
+promote_types, result_type, can_cast = dtypes.promote_types, dtypes.result_type, dtypes.can_cast
+set_default_device = devices.set_default_device
+set_printoptions = printing.set_printoptions
+
+no_grad, enable_grad, inference_mode = grad_mode.no_grad, grad_mode.enable_grad, grad_mode.inference_mode
+set_grad_enabled, is_grad_enabled = grad_mode.set_grad_enabled, grad_mode.is_grad_enabled
+is_inference_mode_enabled = grad_mode.is_inference_mode_enabled
+
+Generator, default_generator = randomness.Generator, randomness.default_generator
+manual_seed, initial_seed, seed = random.manual_seed, random.initial_seed, random.seed
+get_rng_state, set_rng_state = random.get_rng_state, random.set_rng_state
+
+
+def get_default_device() -> devices.Device:
+    return devices.placed(None)
+
+
+def is_tensor(obj: Any) -> Any:
+    return isinstance(obj, Tensor)
+
+
+def is_complex(input: Tensor) -> Any:
+    return input.is_complex()
+
+
+def broadcast_shapes(*shapes: Any) -> Size:
+    sizes = [shape if isinstance(shape, tuple | list) else (shape,) for shape in shapes]
+    try:
+        return Size(_broadcast_shapes(*sizes))
+    except RuntimeError as problem:
+        raise RuntimeError(f"Attempting to broadcast a dimension of length other than 1. {problem}") from None
+
+
+def get_num_threads() -> Any:
+    return 1
+
+
+def set_num_threads(count: Any) -> None:
+    """There is one thread, and results do not depend on it."""
+
+
+def use_deterministic_algorithms(mode: Any, *, warn_only: Any = False) -> None:
+    """Every run is deterministic already."""

@@ -1,0 +1,182 @@
+"""Checkpointing: keep only a function's inputs, and run it again when backward needs what it would have saved."""
+
+from __future__ import annotations
+
+import weakref
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import Any
+
+from engine import observer
+from engine.autograd.backward import running
+from engine.autograd.derivatives import save
+from engine.autograd.function import Function
+from engine.autograd.gradients import backward
+from engine.autograd.mode import mode, recording
+from engine.autograd.node import Node
+from engine.tensor.filling import as_leaf
+from engine.tensor.randomness import default_generator
+from engine.tensor.refusals import unsupported_argument
+from engine.tensor.tensor import Tensor, detached, tracks
+from engine.torch.autograd.graph import saved_tensors_hooks
+
+RandomState = tuple[int, int] | None
+
+
+class CheckpointError(RuntimeError):
+    __module__ = "torch.utils.checkpoint"
+
+
+def _random_state(preserve: bool) -> RandomState:
+    return (default_generator._seed, default_generator._draws) if preserve else None
+
+
+@contextmanager
+def _replaying(state: RandomState) -> Iterator[None]:
+    """Record again, and draw the same random values as the first time, so that dropout drops the same elements."""
+    now = default_generator._seed, default_generator._draws
+    default_generator._seed, default_generator._draws = state or now
+    try:
+        with recording(True):
+            yield
+    finally:
+        if state:
+            default_generator._seed, default_generator._draws = now
+
+
+class CheckpointFunction(Function):
+    """The reentrant kind: one node for the whole function, whose backward runs a backward pass of its own."""
+
+    @staticmethod
+    def forward(ctx: Any, function: Callable[..., Any], preserve_rng_state: bool, *args: Any) -> Any:
+        ctx.run_function, ctx.random_state = function, _random_state(preserve_rng_state)
+        ctx.inputs = [None if isinstance(arg, Tensor) else arg for arg in args]
+        ctx.save_for_backward(*[arg if isinstance(arg, Tensor) else None for arg in args])
+        return function(*args)
+
+    @staticmethod
+    def backward(ctx: Any, *grads: Any) -> Any:
+        if running[-1].is_partial:
+            raise RuntimeError(
+                "When use_reentrant=True, torch.utils.checkpoint is incompatible with .grad() and with backward's "
+                "`inputs`. Pass use_reentrant=False."
+            )
+        args = [
+            plain if tensor is None else as_leaf(detached(tensor), tensor.requires_grad)
+            for plain, tensor in zip(ctx.inputs, ctx.saved_tensors, strict=True)
+        ]
+        with _replaying(ctx.random_state):
+            returned = ctx.run_function(*args)
+        outputs = [returned] if isinstance(returned, Tensor) else returned
+        pairs = [(output, grad) for output, grad in zip(outputs, grads, strict=True) if tracks(output)]
+        if not pairs:
+            raise RuntimeError("none of output has requires_grad=True, this checkpoint() is not necessary")
+        backward(*zip(*pairs, strict=True))
+        return None, None, *[arg._grad if isinstance(arg, Tensor) else None for arg in args]
+
+
+class _EnoughRecomputed(Exception):
+    """Stops a function that is being run again, once its last saved tensor is back."""
+
+
+class _Placeholder:
+    """What a node holds in place of a saved tensor. The tensor is here only between recomputation and its use."""
+
+    __slots__ = ("__weakref__", "shape", "tensor")
+
+    def __init__(self, shape: tuple[int, ...]) -> None:
+        self.shape = shape
+        self.tensor: Tensor | None = None
+
+
+class CheckpointInputs(Node):
+    """Holds the inputs as any node would. No gradient passes through it."""
+
+    __slots__ = ()
+
+
+class _Checkpoint:
+    """The non-reentrant kind: the graph is built as usual, but its nodes hold placeholders."""
+
+    def __init__(
+        self, function: Callable[..., Any], args: Sequence[Any], kwargs: dict[str, Any], preserve: bool
+    ) -> None:
+        self.function, self.kwargs, self.random_state = function, kwargs, _random_state(preserve)
+        self.placeholders: list[weakref.ref[_Placeholder]] = []
+        self.recomputed = 0
+        self.inputs = CheckpointInputs(())
+        observer.current.recorded(self.inputs)
+        save(self.inputs, "inputs", list(args))
+
+    def pack(self, tensor: Tensor) -> _Placeholder:
+        placeholder = _Placeholder(tensor._layout.shape)
+        self.placeholders.append(weakref.ref(placeholder))
+        return placeholder
+
+    def unpack(self, placeholder: _Placeholder) -> Tensor:
+        if placeholder.tensor is None:
+            self.recomputed = 0
+            hooks = saved_tensors_hooks(self.refill, lambda tensor: tensor)
+            with suppress(_EnoughRecomputed), _replaying(self.random_state), hooks:
+                self.function(*self.inputs._unpack("inputs"), **self.kwargs)
+        tensor, placeholder.tensor = placeholder.tensor, None
+        if tensor is None:
+            raise CheckpointError(
+                "torch.utils.checkpoint: A different number of tensors was saved when the function was run again."
+            )
+        return tensor
+
+    def refill(self, tensor: Tensor) -> Tensor:
+        tensor, placeholder = detached(tensor), self.placeholders[self.recomputed]()
+        if placeholder is not None:
+            if placeholder.shape != tensor._layout.shape:
+                raise CheckpointError(
+                    "torch.utils.checkpoint: Recomputed values for the following tensors have different metadata: "
+                    f"saved tensor {self.recomputed} was {list(placeholder.shape)}, and is now {list(tensor.shape)}"
+                )
+            placeholder.tensor = tensor
+        self.recomputed += 1
+        if self.recomputed == len(self.placeholders):
+            raise _EnoughRecomputed
+        return tensor
+
+
+def checkpoint(
+    function: Callable[..., Any],
+    *args: Any,
+    use_reentrant: bool | None = None,
+    preserve_rng_state: bool = True,
+    **kwargs: Any,
+) -> Any:
+    for option in kwargs.keys() & {"context_fn", "determinism_check", "debug", "early_stop"}:
+        unsupported_argument("torch.utils.checkpoint.checkpoint", option)
+    if use_reentrant is None or use_reentrant:
+        if kwargs:
+            raise ValueError(f"Unexpected keyword arguments: {','.join(kwargs)}")
+        return CheckpointFunction.apply(function, preserve_rng_state, *args)
+    if not mode.grad_enabled:
+        return function(*args, **kwargs)
+    state = _Checkpoint(function, args, kwargs, preserve_rng_state)
+    with saved_tensors_hooks(state.pack, state.unpack):
+        return function(*args, **kwargs)
+
+
+def checkpoint_sequential(
+    functions: Any, segments: int, input: Any, use_reentrant: bool | None = None, **kwargs: Any
+) -> Any:
+    """Checkpoints every segment but the last, whose saved tensors are needed first."""
+    layers = list(functions)
+    length = len(layers) // segments
+
+    def segment(start: int, end: int) -> Callable[[Any], Any]:
+        def run(value: Any) -> Any:
+            for layer in layers[start:end]:
+                value = layer(value)
+            return value
+
+        return run
+
+    last = length * (segments - 1)
+    for start in range(0, last, length):
+        input = checkpoint(segment(start, start + length), input, use_reentrant=use_reentrant, **kwargs)
+    return segment(last, len(layers))(input)

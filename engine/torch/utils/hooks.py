@@ -1,0 +1,5 @@
+"""`torch.utils.hooks`."""
+
+from engine.autograd.hooks import RemovableHandle
+
+__all__ = ["RemovableHandle"]

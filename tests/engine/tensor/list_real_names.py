@@ -1,0 +1,117 @@
+"""Writes engine/tensor/real_names.json from the installed PyTorch: `python -m tests.engine.tensor.list_real_names`."""
+
+import ast
+import importlib
+import inspect
+import json
+from collections import defaultdict
+from pathlib import Path
+
+import torch
+
+TARGET = Path(__file__).parents[3] / "engine" / "tensor" / "real_names.json"
+MODULES = [
+    "torch",
+    "torch.amp",
+    "torch.autograd",
+    "torch.autograd.function",
+    "torch.autograd.functional",
+    "torch.autograd.grad_mode",
+    "torch.autograd.graph",
+    "torch.backends",
+    "torch.backends.cuda",
+    "torch.backends.cudnn",
+    "torch.backends.mps",
+    "torch.cuda",
+    "torch.linalg",
+    "torch.nn",
+    "torch.nn.attention",
+    "torch.nn.functional",
+    "torch.nn.init",
+    "torch.nn.modules",
+    "torch.nn.modules.batchnorm",
+    "torch.nn.modules.module",
+    "torch.nn.modules.utils",
+    "torch.nn.parameter",
+    "torch.nn.utils",
+    "torch.nn.utils.rnn",
+    "torch.optim",
+    "torch.optim.lr_scheduler",
+    "torch.optim.optimizer",
+    "torch.random",
+    "torch.return_types",
+    "torch.special",
+    "torch.testing",
+    "torch.utils",
+    "torch.utils.checkpoint",
+    "torch.utils.data",
+    "torch.utils.hooks",
+    "torch.version",
+]
+CLASSES = ["Tensor", "UntypedStorage", "TypedStorage", "nn.Module", "optim.Optimizer"]
+PRIVATE_BUT_USED = {
+    "_C",
+    "_dynamo",
+    "__version__",
+    "_cdata",
+    "_BatchNorm",
+    "_pair",
+    "_single",
+    "_triple",
+    "_LRScheduler",
+}
+STUBS = ["_C/_VariableFunctions.pyi", "_C/__init__.pyi", "_C/_nn.pyi"]
+
+
+def is_listed(name):
+    return not name.startswith("_") or name in PRIVATE_BUT_USED or name.startswith(("_foreach_", "_calculate_"))
+
+
+def public_names(owner):
+    """Leaves out the standard modules that PyTorch merely imports."""
+    members = vars(owner) if inspect.ismodule(owner) else {}
+    foreign = {name for name, value in members.items() if inspect.ismodule(value) and "torch" not in value.__name__}
+    return " ".join(sorted(name for name in set(dir(owner)) - foreign if is_listed(name)))
+
+
+def keywords():
+    found = defaultdict(set)
+    for stub in STUBS:
+        for node in ast.walk(ast.parse((Path(torch.__file__).parent / stub).read_text())):
+            if isinstance(node, ast.FunctionDef) and any(hasattr(o, node.name) for o in (torch, torch.Tensor)):
+                found[node.name].update(argument.arg for argument in (*node.args.args, *node.args.kwonlyargs))
+    for owner in (torch, torch.Tensor, torch.nn.functional):
+        for name, value in vars(owner).items():
+            if inspect.isfunction(value):
+                found[name].update(inspect.signature(value, follow_wrapped=False).parameters)
+    return {name: " ".join(sorted(words - {"self"})) for name, words in sorted(found.items()) if is_listed(name)}
+
+
+def overloaded(owner, *leading):
+    """PyTorch's parser speaks of a combination of arguments only where it had several signatures to try."""
+    names = []
+    for name in filter(is_listed, dir(owner)):
+        function = inspect.getattr_static(owner, name, None)
+        if inspect.isbuiltin(function) or inspect.ismethoddescriptor(function):
+            try:
+                function(*leading, no_such_keyword=None)
+            except Exception as refusal:
+                if "invalid combination" in str(refusal):
+                    names.append(name)
+    return " ".join(names)
+
+
+def main():
+    owners = {name: importlib.import_module(name) for name in MODULES}
+    owners |= {f"torch.{name}": eval(f"torch.{name}") for name in CLASSES}
+    listing = {
+        "names": {name: public_names(owner) for name, owner in owners.items()},
+        "keywords": keywords(),
+        "overloaded functions": overloaded(torch),
+        "overloaded methods": overloaded(torch.Tensor, torch.zeros(1)),
+    }
+    TARGET.write_text(json.dumps(listing, indent=1) + "\n", encoding="utf-8")
+
+
+if __name__ == "__main__":
+    main()
