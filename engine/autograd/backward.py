@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import heapq
 import math
+import sys
 from collections.abc import Sequence
 from typing import Any
 
@@ -59,8 +60,7 @@ class BackwardPass:
             if slots is None:
                 slots = self.arrived[node] = [None] * len(node._outputs)
             if grad is not None:
-                earlier = slots[output_nr]
-                slots[output_nr] = grad if earlier is None else earlier + grad
+                _add_into(slots, output_nr, grad)
             self.waiting[node] -= 1
             if not self.waiting[node]:
                 heapq.heappush(self.queue, _Ready(node))
@@ -108,7 +108,8 @@ def run_backward(
     running.append(backward)
     try:
         with recording(create_graph), unreported():
-            backward.deliver(edges, conform("GraphRoot", edges, grads))
+            seeds = conform("GraphRoot", edges, grads)  # held to the end, so that no `.grad` takes one over
+            backward.deliver(edges, seeds)
             while backward.queue:
                 backward.run_next()
     finally:
@@ -116,6 +117,16 @@ def run_backward(
         backward.arrived.clear()
         observer.current.backward_ended()
     return [backward.captured[target] for target in targets or ()] if capture else []
+
+
+def _add_into(slots: list[Any], index: int, grad: Tensor) -> None:
+    """The sum takes over the memory of the first gradient if nothing but `slots` can see that memory."""
+    if slots[index] is None:
+        slots[index] = grad
+    elif mode.grad_enabled or sys.getrefcount(slots[index]) > 2 or sys.getrefcount(slots[index]._storage) > 2:
+        slots[index] = slots[index] + grad
+    else:
+        slots[index] = slots[index].add_(grad) if slots[index]._layout.is_dense() else slots[index] + grad
 
 
 def _count_dependencies(roots: Sequence[Edge]) -> dict[Node, int]:

@@ -24,10 +24,8 @@ def _as_tuple(tensors: Any) -> tuple[Any, ...]:
 def _seeds(roots: Sequence[Tensor], given: Any) -> Grads:
     """The gradient that each root starts with: 1 for a single number, and otherwise it must be given."""
     grads = (None,) * len(roots) if given is None else _as_tuple(given)
-    if len(grads) != len(roots):
-        raise RuntimeError(f"got {len(roots)} tensors and {len(grads)} gradients")
     seeds: Grads = []
-    for position, (root, grad) in enumerate(zip(roots, grads, strict=True)):
+    for position, (root, grad) in enumerate(zip(roots, grads, strict=False)):
         if isinstance(grad, Tensor):
             if grad.shape != root.shape:
                 raise RuntimeError(
@@ -43,6 +41,8 @@ def _seeds(roots: Sequence[Tensor], given: Any) -> Grads:
                 )
             grad = filled(preserved_layout(root._layout), 1, root.dtype, root.device)
         seeds.append(grad)
+    if len(seeds) != len(roots):
+        raise RuntimeError(f"got {len(roots)} tensors and {len(grads)} gradients")
     for position, root in enumerate(roots):
         if edge_of(root)[0] is None:
             raise RuntimeError(f"element {position} of tensors does not require grad and does not have a grad_fn")

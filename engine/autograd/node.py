@@ -22,6 +22,7 @@ Edge = tuple["Node | None", int]
 Grads = list[Tensor | None]
 
 NO_EDGE: Edge = (None, 0)
+_HELD = (SavedTensor, list)
 
 
 class Node:
@@ -96,7 +97,8 @@ class Node:
 
     def __dir__(self) -> list[str]:
         public = ["name", "next_functions", "register_hook", "register_prehook", "requires_grad"]
-        return [*public, *(f"_saved_{name}" for name in self._saved)]
+        raw = [f"_raw_saved_{name}" for name, value in self._saved.items() if value is None or type(value) in _HELD]
+        return [*public, *(f"_saved_{name}" for name in self._saved), *raw]
 
     def __getattr__(self, attribute: str) -> Any:
         name = attribute.removeprefix("_saved_")
@@ -104,6 +106,8 @@ class Node:
             value = self._unpack(name)
             if type(self._saved[name]) is SavedTensor and not isinstance(value, Tensor):
                 return from_values(value, float64 if isinstance(value, float) else number_dtype(value))
+            if name.startswith("dim") and isinstance(value, int):
+                return value % 2**64  # PyTorch shows a negative dim as an unsigned number
             return tuple(value) if isinstance(value, list | tuple) else value
         if attribute == "requires_grad":
             return True

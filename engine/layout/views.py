@@ -70,7 +70,7 @@ def expanded(layout: Layout, sizes: Sequence[int]) -> Layout:
             )
         shape[dim], strides[dim] = wanted, 0
     if min(shape, default=0) < 0:
-        raise RuntimeError(f"numel: integer multiplication overflow, from a negative size in {list(sizes)}")
+        raise RuntimeError("numel: integer multiplication overflow")
     return Layout(tuple(shape), tuple(strides), layout.offset)
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from inspect import CO_VARARGS, CO_VARKEYWORDS
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,7 +11,7 @@ import numpy as np
 from engine.tensor.dtypes import FROM_PYTHON, DType
 from engine.tensor.kernels import values
 from engine.tensor.memory_format import MemoryFormat, strided
-from engine.tensor.real_names import is_overloaded, takes_keyword
+from engine.tensor.real_names import takes_keyword
 from engine.tensor.refusals import unsupported, unsupported_argument
 from engine.tensor.tensor import Tensor
 
@@ -100,98 +101,119 @@ def is_operand(value: Any) -> bool:
     return isinstance(value, Tensor | int | float | complex | np.number | np.bool_)
 
 
-def mismatch(name: str, problem: str, as_method: bool = False) -> TypeError:
-    """PyTorch names the faulty argument only where an operator has a single signature."""
-    if is_overloaded(name, as_method):
-        return TypeError(f"{name}() received an invalid combination of arguments - {name}(){problem}")
-    return TypeError(f"{name}(){problem}")
+class Mismatch(TypeError):
+    """Arguments that do not fit. The operator's entry turns it into the TypeError that PyTorch would raise."""
+
+
+def mismatch(name: str, problem: str) -> TypeError:
+    return Mismatch(f"{name}(){problem}")
 
 
 def sizes_from(name: str, sizes: Sequence[Any], keyword: Any = None, parameter: str = "size") -> tuple[int, ...]:
     """The sizes in `view(2, 3)`, `view((2, 3))` or `view(size=(2, 3))`."""
     if not sizes and keyword is None:
-        raise mismatch(name, f' missing 1 required positional arguments: "{parameter}"', as_method=True)
+        raise _missing(name, [parameter])
     given = keyword if not sizes else sizes[0] if len(sizes) == 1 and isinstance(sizes[0], tuple | list) else sizes
     if not isinstance(given, tuple | list):
-        raise mismatch(name, f": argument '{parameter}' must be tuple of ints, not {type_name(given)}", as_method=True)
-    converted = [size if type(size) is int else _integer(size) for size in given]
+        raise mismatch(name, f": argument '{parameter}' must be tuple of ints, not {type_name(given)}")
+    converted = tuple([size if type(size) is int else _integer(size) for size in given])
     for position, size in enumerate(converted):
         if size is not _REFUSED:
             continue
         found = type_name(given[position])
         if position:
-            raise TypeError(
-                f"{name}(): argument '{parameter}' failed to unpack: item {position + 1} is {found}, not int"
-            )
+            raise TypeError(f"{name}(): argument '{parameter}' failed to unpack: item {position + 1} is {found}")
         if given is sizes and len(sizes) > 1:
-            raise mismatch(name, f" takes 1 positional argument but {len(sizes)} were given", as_method=True)
-        problem = f": argument '{parameter}' (position 1) must be tuple of ints, but it holds {found}"
-        raise mismatch(name, problem, as_method=True)
-    return tuple(converted)
+            raise mismatch(name, f" takes 1 positional argument but {len(sizes)} were given")
+        raise mismatch(name, f": argument '{parameter}' (position 1) must be tuple of ints, but it holds {found}")
+    return converted
+
+
+def _missing(name: str, parameters: Sequence[str]) -> TypeError:
+    noun = "arguments" if len(parameters) == 1 else "argument"  # as PyTorch has it
+    listed = ", ".join(f'"{parameter}"' for parameter in parameters)
+    return mismatch(name, f" missing {len(parameters)} required positional {noun}: {listed}")
 
 
 class Signature:
     """The parameters of an operator's forward function, read without `inspect`, which is slow to ask."""
 
-    def __init__(self, forward: Any) -> None:
+    def __init__(self, forward: Any, is_method: bool = False) -> None:
         code = forward.__code__
         self.positional = code.co_varnames[: code.co_argcount]
-        self.keywords = frozenset(code.co_varnames[code.co_posonlyargcount : code.co_argcount + code.co_kwonlyargcount])
+        self.keyword_only = code.co_varnames[code.co_argcount : code.co_argcount + code.co_kwonlyargcount]
+        self.keywords = frozenset(self.positional[code.co_posonlyargcount :] + self.keyword_only)
         self.required = code.co_argcount - len(forward.__defaults__ or ())
-        self.required_keywords = self.keywords - set(self.positional) - set(forward.__kwdefaults__ or ())
-        self.any_count, self.any_keyword = bool(code.co_flags & 0x04), bool(code.co_flags & 0x08)
+        self.required_keywords = set(self.keyword_only) - set(forward.__kwdefaults__ or ())
+        self.any_count, self.any_keyword = bool(code.co_flags & CO_VARARGS), bool(code.co_flags & CO_VARKEYWORDS)
+        self.spreads_sizes = is_method and self.any_count and code.co_argcount == 1 and bool(self.keyword_only)
+        """As a method it takes `(2, 3)` or `2, 3`, but as a function only the tuple."""
         self.kinds = {name: _kind(annotation) for name, annotation in forward.__annotations__.items()}
         self.positional_kinds = [self.kinds.get(name) for name in self.positional]
 
     def bind(self, name: str, as_method: bool, args: Any, kwargs: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
         """The arguments, with NumPy scalars and the like converted. Raises if they do not fit."""
-        if kwargs:
-            kwargs = self._bind_keywords(name, as_method, len(args), kwargs)
-        if len(args) < self.required or self.required_keywords:
-            wanted = (*self.positional[len(args) : self.required], *self.required_keywords)
-            if missing := [f'"{parameter}"' for parameter in wanted if parameter not in kwargs]:
-                noun = "arguments" if len(missing) == 1 else "argument"  # sic
-                raise mismatch(
-                    name, f" missing {len(missing)} required positional {noun}: {', '.join(missing)}", as_method
-                )
-        if len(args) > len(self.positional) and not self.any_count:
-            most, given = len(self.positional) - as_method, len(args) - as_method
-            if as_method and not most:
-                raise TypeError(f"TensorBase.{name}() takes no arguments ({given} given)")
-            count = most if self.required == len(self.positional) else f"from {self.required - as_method} to {most}"
-            noun = "argument" if count == 1 else "arguments"
-            raise mismatch(name, f" takes {count} positional {noun} but {given} were given", as_method)
+        if len(args) > len(self.positional):
+            self._check_extra(name, as_method, args)
         for position, (value, kind) in enumerate(zip(args, self.positional_kinds, strict=False)):
             if kind is not None and type(value) not in kind.exact:
                 where = f"'{self.positional[position]}' (position {position + 1 - as_method})"
-                args = (*args[:position], _converted(name, as_method, where, kind, value), *args[position + 1 :])
-        return args, kwargs
+                args = (*args[:position], _converted(name, where, kind, value), *args[position + 1 :])
+        if kwargs:
+            kwargs = {self._spelling(keyword): value for keyword, value in kwargs.items()}
+        if len(args) < self.required or self.required_keywords:
+            wanted = (*self.positional[len(args) : self.required], *self.required_keywords)
+            if absent := [parameter for parameter in wanted if parameter not in kwargs]:
+                raise _missing(name, absent)
+        return args, self._bind_keywords(name, as_method, len(args), kwargs) if kwargs else kwargs
+
+    def _spelling(self, keyword: str) -> str:
+        ours = _NUMPY_SPELLINGS.get(keyword, keyword)
+        return ours if ours in self.keywords and keyword not in self.keywords else keyword
+
+    def _check_extra(self, name: str, as_method: bool, args: Any) -> None:
+        most, given = len(self.positional) - as_method, len(args) - as_method
+        count = str(most) if self.required == len(self.positional) else f"from {self.required - as_method} to {most}"
+        if self.spreads_sizes and not as_method:
+            if given == 2 and not isinstance(args[1], tuple | list):
+                problem = f"must be tuple of ints, not {type_name(args[1])}"
+                raise mismatch(name, f": argument '{self.keyword_only[0]}' (position 2) {problem}")
+            count = "2"
+        elif self.any_count:
+            return
+        if as_method and not most and not self.keyword_only:
+            raise TypeError(f"TensorBase.{name}() takes no arguments ({given} given)")
+        if count != str(given):
+            noun, verb = "argument" if count == "1" else "arguments", "was" if given == 1 else "were"
+            raise mismatch(name, f" takes {count} positional {noun} but {given} {verb} given")
 
     def _bind_keywords(self, name: str, as_method: bool, given: int, kwargs: dict[str, Any]) -> dict[str, Any]:
         bound = {}
         for keyword, value in kwargs.items():
-            if keyword not in self.keywords and _NUMPY_SPELLINGS.get(keyword) in self.keywords:
-                keyword = _NUMPY_SPELLINGS[keyword]
             if keyword not in self.keywords and not self.any_keyword:
+                if as_method and keyword == "out":
+                    raise mismatch(name, f" got an unexpected keyword argument '{keyword}'")
                 if not takes_keyword(name, keyword):
-                    raise mismatch(name, f" got an unexpected keyword argument '{keyword}'", as_method)
+                    if self.keyword_only[:1] == ("size",) and given == len(self.positional) and "size" not in kwargs:
+                        raise _missing(name, ["size"])
+                    raise mismatch(name, f" got an unexpected keyword argument '{keyword}'")
                 if value is None or (keyword in _WITHOUT_EFFECT and value is _WITHOUT_EFFECT[keyword]):
                     continue
                 unsupported_argument(name, keyword)
             if keyword in self.positional[:given]:
-                raise mismatch(name, f" got multiple values for argument '{keyword}'", as_method)
+                raise mismatch(name, f" got multiple values for argument '{keyword}'")
             kind = self.kinds.get(keyword)
             if kind is not None and type(value) not in kind.exact:
-                value = _converted(name, as_method, f"'{keyword}'", kind, value)
+                value = _converted(name, f"'{keyword}'", kind, value)
             bound[keyword] = value
         return bound
 
 
-def _converted(name: str, as_method: bool, where: str, kind: _Kind, value: Any) -> Any:
+def _converted(name: str, where: str, kind: _Kind, value: Any) -> Any:
     converted = kind.convert(value)
     if converted is not _REFUSED:
         return converted
     if kind.label == "tuple of Tensors" and isinstance(value, tuple | list):
         position = next(position for position, item in enumerate(value) if not isinstance(item, Tensor))
         raise TypeError(f"expected Tensor as element {position} in argument 0, but got {type_name(value[position])}")
-    raise mismatch(name, f": argument {where} must be {kind.label}, not {type_name(value)}", as_method)
+    raise mismatch(name, f": argument {where} must be {kind.label}, not {type_name(value)}")

@@ -1,13 +1,17 @@
-"""The one way to declare an operator. A declaration gives it its method, function, in-place form, tests and docs row."""
+"""The one way to declare an operator. It gives the method, function, in-place form, tests and docs row."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, TypeVar, cast
+from typing import Any, Literal, TypeVar
 
-from engine.tensor.arguments import Signature, is_operand
+import numpy as np
+
+from engine.tensor.arguments import Mismatch, Signature, is_operand
 from engine.tensor.calls import as_one_operator, nesting
+from engine.tensor.native import NativeMethod, read_only
+from engine.tensor.real_names import fits_no_single_signature
 from engine.tensor.samples import Sample, alone
 from engine.tensor.subclasses import keeping_subclass
 from engine.tensor.tensor import Tensor
@@ -64,17 +68,17 @@ def operator(
 
     def declare(forward: Forward) -> Forward:
         own_name = name or forward.__name__
-        signature = Signature(forward)
+        signature = Signature(forward, method)
         overwrite = inplace if callable(inplace) else None
         if inplace is True:
             overwrite = in_place_view(forward) if effect == "view" else in_place(forward)
         for spelling in (own_name, *aliases):
             if method:
-                setattr(Tensor, spelling, _entry(spelling, forward, signature, as_method=True))
+                _attach(spelling, forward, signature)
             for module in modules:
                 FUNCTIONS.setdefault(module, {})[spelling] = _entry(spelling, forward, signature, as_method=False)
             if overwrite is not None:
-                setattr(Tensor, f"{spelling}_", _entry(f"{spelling}_", overwrite, signature, as_method=True))
+                _attach(f"{spelling}_", overwrite, signature)
                 FUNCTIONS.setdefault("torch", {})[f"{spelling}_"] = getattr(Tensor, f"{spelling}_")
         if symbol is not None:
             _declare_symbol(own_name, symbol, forward, overwrite, reflected, signature)
@@ -89,22 +93,35 @@ def operator(
     return declare
 
 
-def _entry(name: str, forward: Callable[..., Any], signature: Signature, as_method: bool) -> Callable[..., Any]:
+def _entry(
+    name: str, forward: Callable[..., Any], signature: Signature, as_method: bool, is_step: bool = True
+) -> Callable[..., Any]:
     """What the program calls: checks the arguments, runs `forward` and reports the call."""
 
     def checked(*args: Any, **kwargs: Any) -> Any:
         out = kwargs.pop("out", None) if kwargs and not as_method and "out" not in signature.keywords else None
-        args, kwargs = signature.bind(name, as_method, args, kwargs)
-        if out is not None:
-            return write_out(name, forward, out, args, kwargs)
-        return keeping_subclass(forward(*args, **kwargs), args)
+        try:
+            args, kwargs = signature.bind(name, as_method, args, kwargs)
+            if out is not None:
+                return write_out(name, forward, out, args, kwargs)
+            return keeping_subclass(forward(*args, **kwargs), args)
+        except Mismatch as mismatch:
+            problem = str(mismatch)
+        if fits_no_single_signature(name, as_method, len(args) + len(kwargs) - as_method):
+            problem = f"{name}() received an invalid combination of arguments - {problem}"
+        raise TypeError(problem)
 
-    def entry(*args: Any, **kwargs: Any) -> Any:
+    def reporting(*args: Any, **kwargs: Any) -> Any:
         return checked(*args, **kwargs) if nesting.inside else as_one_operator(name, checked, args, kwargs)
 
+    entry = reporting if is_step else checked
     entry.__name__ = entry.__qualname__ = name
     entry.__doc__, entry.__module__ = forward.__doc__, "torch"
     return entry
+
+
+def _attach(name: str, forward: Callable[..., Any], signature: Signature, is_step: bool = True) -> None:
+    setattr(Tensor, name, NativeMethod(_entry(name, forward, signature, as_method=True, is_step=is_step)))
 
 
 def _declare_symbol(
@@ -131,6 +148,8 @@ def _binary(entry: Callable[..., Any], signature: Signature) -> Callable[[Tensor
     tensors_only = kind is not None and kind.exact == (Tensor,)
 
     def apply(self: Tensor, other: Any) -> Any:
+        if isinstance(other, np.ndarray) and entry.__name__ == "eq":  # the one symbol that takes an array itself
+            other = FUNCTIONS["torch"]["from_numpy"](other)
         fits = isinstance(other, Tensor) or (not tensors_only and is_operand(other))
         return entry(self, other) if fits else NotImplemented
 
@@ -153,20 +172,21 @@ def attribute(name: str | None = None, *, reported: bool = False) -> Callable[[F
     def attach(getter: Forward) -> Forward:
         own_name = name or getter.__name__
         read = _entry(own_name, getter, Signature(getter), as_method=True) if reported else getter
-        setattr(Tensor, own_name, property(read))
-        return cast(Forward, getter)
+        setattr(Tensor, own_name, read_only(own_name, read))
+        return getter
 
     return attach
 
 
 def query(*, modules: Sequence[str] = (), sample: Sample | None = alone) -> Callable[[Forward], Forward]:
-    """Declare a method that only asks about a tensor. It is no step of the program, and its arguments are not checked."""
+    """Declare a method that only asks about a tensor. It is no step of the program."""
 
     def declare(ask: Forward) -> Forward:
         name = ask.__name__
-        setattr(Tensor, name, ask)
+        signature = Signature(ask)
+        _attach(name, ask, signature, is_step=False)
         for module in modules:
-            FUNCTIONS.setdefault(module, {})[name] = ask
+            FUNCTIONS.setdefault(module, {})[name] = _entry(name, ask, signature, as_method=False, is_step=False)
         summary = (ask.__doc__ or "").strip().partition("\n")[0]
         OPERATORS.append(Operator(name, "query", summary, (), True, tuple(modules), False, None, sample, False))
         return ask

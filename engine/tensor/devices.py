@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from typing import Any
 
+from engine.tensor.native import NativeType
 from engine.tensor.refusals import unsupported
 
 _OFFERED = ("cpu", "cuda", "mps", "meta")
 _OTHERS = ("xpu", "xla", "hip", "hpu", "ipu", "mtia", "vulkan", "lazy", "mkldnn", "opengl", "opencl", "ideep", "ve")
 
 
-class Device:
+class Device(metaclass=NativeType):
     __slots__ = ("index", "type")
     type: str
     index: int | None
@@ -54,7 +55,7 @@ class Device:
         _defaults.pop()
 
 
-Device.__module__, Device.__name__, Device.__qualname__ = "torch", "device", "device"
+Device.rename("device")
 
 CPU, META = Device("cpu"), Device("meta")
 _places = {"cpu": CPU, "meta": META}

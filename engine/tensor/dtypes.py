@@ -7,10 +7,12 @@ from typing import Any
 import ml_dtypes
 import numpy as np
 
+from engine.tensor.native import NativeType
+
 BOOLEAN, INTEGRAL, FLOATING = range(3)
 
 
-class DType:
+class DType(metaclass=NativeType):
     __slots__ = ("category", "is_floating_point", "itemsize", "label", "name", "numpy", "working")
     is_complex = False
 
@@ -41,7 +43,7 @@ class DType:
         return self.name
 
 
-DType.__module__, DType.__name__, DType.__qualname__ = "torch", "dtype", "dtype"
+DType.rename("dtype")
 
 bool_ = DType("bool", "Bool", BOOLEAN)
 uint8 = DType("uint8", "Byte", INTEGRAL)
@@ -98,8 +100,7 @@ def promote_types(first: DType, second: DType) -> DType:
         return first if first.category > second.category else second
     if first.itemsize == second.itemsize:
         return float32 if first.is_floating_point else int16
-    wider = first if first.itemsize > second.itemsize else second
-    return wider
+    return first if first.itemsize > second.itemsize else second
 
 
 def result_type(*operands: Any) -> DType:

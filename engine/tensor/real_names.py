@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 _REAL = json.loads(Path(__file__).with_name("real_names.json").read_text(encoding="utf-8"))
-"""Written by `python -m tests.engine.tensor.list_real_names`. Lists are kept as text with spaces: that loads fastest."""
+"""Written by `python -m tests.engine.tensor.list_real_names`. Its lists are text, which loads fastest."""
 
 
 def names_in(owner: str) -> list[str] | None:
@@ -17,6 +17,7 @@ def takes_keyword(name: str, keyword: str) -> bool:
     return keyword in _REAL["keywords"].get(name, "").split()
 
 
-def is_overloaded(name: str, as_method: bool) -> bool:
-    """Whether PyTorch's operator has several signatures."""
-    return name in _REAL["overloaded methods" if as_method else "overloaded functions"].split()
+def fits_no_single_signature(name: str, as_method: bool, count: int) -> bool:
+    """Whether none of the operator's signatures takes this many arguments, or several do. PyTorch then blames none."""
+    counts = _REAL["ambiguous methods" if as_method else "ambiguous functions"].get(name, "")
+    return str(min(count, 9)) in counts

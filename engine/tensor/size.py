@@ -7,12 +7,14 @@ from collections.abc import Iterable
 from math import prod
 from typing import Any
 
+from engine.tensor.native import NativeType
 
-class Size(tuple[int, ...]):
+
+class Size(tuple[int, ...], metaclass=NativeType):
     __slots__ = ()
 
-    def __new__(cls, sizes: Iterable[Any] = ()) -> Size:
-        sizes = tuple(sizes)
+    def __new__(cls, *given: Iterable[Any]) -> Size:
+        sizes = tuple(*given)
         for position, size in enumerate(sizes):
             if not hasattr(size, "__index__"):
                 raise TypeError(f"torch.Size() takes an iterable of 'int' (item {position} is '{type(size).__name__}')")
@@ -26,7 +28,9 @@ class Size(tuple[int, ...]):
         return as_size(item) if isinstance(index, slice) else item
 
     def __add__(self, other: Any) -> Any:
-        return Size((*self, *other)) if isinstance(other, tuple) else NotImplemented
+        if not isinstance(other, tuple):
+            raise TypeError(f"can only concatenate tuple (not {type(other).__name__}) to torch.Size")
+        return Size((*self, *other))
 
     def __radd__(self, other: Any) -> Any:
         return Size((*other, *self)) if isinstance(other, tuple) else NotImplemented
@@ -40,7 +44,7 @@ class Size(tuple[int, ...]):
         return f"torch.Size({list(self)})"
 
 
-Size.__module__ = "torch"
+Size.rename("Size")
 
 
 def as_size(shape: tuple[int, ...]) -> Size:

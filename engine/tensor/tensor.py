@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from math import prod
 from typing import TYPE_CHECKING, Any
 
 from engine.autograd.mode import mode
 from engine.layout import Layout
 from engine.tensor.devices import Device
 from engine.tensor.dtypes import DType
+from engine.tensor.native import read_only
 from engine.tensor.size import Size, as_size
 from engine.tensor.storage import Storage, next_serial
 
@@ -96,12 +96,6 @@ class Tensor:
     def requires_grad(self, wanted: bool) -> None:
         self._set_requires_grad(wanted)
 
-    def dim(self) -> int:
-        return len(self._layout.shape)
-
-    def numel(self) -> int:
-        return prod(self._layout.shape)
-
     def __hash__(self) -> int:
         return id(self)
 
@@ -111,6 +105,8 @@ class Tensor:
         def __getitem__(self, index: Any) -> Tensor: ...
         def __setitem__(self, index: Any, value: Any) -> None: ...
         def __iter__(self) -> Any: ...
+        def dim(self) -> int: ...
+        def numel(self) -> int: ...
         def __len__(self) -> int: ...
         def __int__(self) -> int: ...
         def __float__(self) -> float: ...
@@ -126,6 +122,8 @@ class Tensor:
 
 
 Tensor.__module__ = "torch"
+for _name in ("shape", "ndim", "dtype", "device"):
+    setattr(Tensor, _name, read_only(_name, vars(Tensor)[_name].fget))
 
 Operand = Tensor | Number
 

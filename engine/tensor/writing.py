@@ -93,13 +93,13 @@ def _assign(memory: Any, source: Any) -> None:
 def assign(target: Tensor, source: Any) -> None:
     """A bare write of a tensor, array or number that broadcasts to the target."""
     storage = target._storage
-    if isinstance(source, Tensor) and source._storage._recipe and source._dtype is target._dtype:
-        if source._layout == target._layout and covers_storage(source) and covers_storage(target):
-            return storage.follow(source._storage._recipe)
-    if storage._recipe is not None and isinstance(source, Tensor) and source._storage is storage:
-        storage.load()
-    if storage._buffer is None and covers_storage(target) and (not isinstance(source, Tensor) or has_values(source)):
-        storage.follow(ZEROS)  # the old values are about to go, so they need not be made, nor even known
+    if covers_storage(target) and (not isinstance(source, Tensor) or has_values(source)):
+        recipe = source._storage._recipe if isinstance(source, Tensor) and covers_storage(source) else None
+        if recipe is not None and (source._layout, source._dtype) == (target._layout, target._dtype):
+            storage.follow(recipe)
+            return
+        if not storage._known:
+            storage.follow(ZEROS)  # every value is about to be known again
     update(target, _assign, (source,))
 
 

@@ -27,6 +27,7 @@ def copy_storage(storage: Storage, memo: dict[int, Any]) -> Storage:
 def _like(tensor: Tensor, storage: Storage) -> Tensor:
     twin = new_tensor(storage, tensor._layout, tensor._dtype, cls=type(tensor))
     twin._requires_grad = tensor.requires_grad
+    bump_version(twin)  # PyTorch points an empty tensor at the storage, which counts as a write
     return twin
 
 
@@ -40,7 +41,6 @@ def deep_copy(tensor: Tensor, memo: dict[int, Any]) -> Tensor:
             )
         twin = memo[id(source)] = _like(source, copy_storage(source._storage, memo))
         twin._grad = copy.deepcopy(source._grad, memo)
-        bump_version(twin)  # PyTorch points an empty tensor at the new storage, which counts as a write
         return twin
 
     twin = as_one_operator("deepcopy", make_twin, (tensor,), {})

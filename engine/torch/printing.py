@@ -63,8 +63,8 @@ def _style(shown: Array) -> tuple[Callable[[Any], str], int]:
     shown = shown.astype(np.float64)
     telling = shown[np.isfinite(shown) & (shown != 0)]
     whole = bool((telling == np.ceil(telling)).all())
-    scientific = _options.sci_mode
-    if scientific is None and telling.size:
+    scientific = _options.sci_mode if telling.size else False
+    if scientific is None:
         least, most = np.abs(telling).min().item(), np.abs(telling).max().item()
         scientific = most / least > 1000 or most > 1e8 or least < 1e-4
 

@@ -58,6 +58,13 @@ def is_tensor(obj: Any) -> Any:
     return isinstance(obj, Tensor)
 
 
+def typename(obj: Any) -> str:
+    named = obj if hasattr(obj, "__qualname__") else type(obj)
+    return (
+        obj.type() if isinstance(obj, Tensor) else f"{named.__module__}.{named.__qualname__}".removeprefix("builtins.")
+    )
+
+
 def is_complex(input: Tensor) -> Any:
     return input.is_complex()
 

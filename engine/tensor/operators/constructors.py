@@ -198,6 +198,8 @@ def arange(
         raise NotImplementedError("\"arange_cpu\" not implemented for 'Bool'")
     if not step:
         raise RuntimeError("step must be nonzero")
+    if dtype is int64 and not int(step):
+        raise ValueError("step must be nonzero")
     if not math.isfinite(start) or not math.isfinite(end):
         raise RuntimeError(f"unsupported range: {start} -> {end}")
     if (end - start) * step < 0:
@@ -266,3 +268,18 @@ def eye(
             raise RuntimeError(f"{name} must be greater or equal to 0, got {size}")
     identity = compute(lambda: np.eye(*shape), (), shape, dtype or default_dtype(), device=placed(device))
     return as_leaf(identity, requires_grad)
+
+
+@operator("range", method=False, sample=lambda draw: call(1, draw.integer(1, 5), draw.choice(1, 2, 0.5)))
+def closed_range(
+    start: Number,
+    end: Number,
+    step: Number = 1,
+    *,
+    dtype: DType | None = None,
+    device: Any = None,
+    requires_grad: bool = False,
+) -> Tensor:
+    """The old form of `arange`, which includes `end` and gives floats."""
+    end = start + ((end - start) // step + 0.5) * step if step else end
+    return arange(start, end, step, dtype=dtype or default_dtype(), device=device, requires_grad=requires_grad)

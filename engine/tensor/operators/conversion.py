@@ -12,6 +12,7 @@ from engine import observer
 from engine.autograd.mode import mode
 from engine.layout import Layout
 from engine.tensor.arguments import sizes_from, type_name
+from engine.tensor.calls import call_program
 from engine.tensor.declare import FUNCTIONS, member, operator, query
 from engine.tensor.devices import CPU, META, Device, placed
 from engine.tensor.dtype_checks import check_fits
@@ -25,6 +26,7 @@ from engine.tensor.samples import Call, Draw, call
 from engine.tensor.size import Size
 from engine.tensor.storage import Array, Storage
 from engine.tensor.tensor import Tensor, detached, new_tensor
+from engine.tensor.writing import assign
 
 _MAX_DIMS = 64
 
@@ -134,7 +136,7 @@ def numpy(input: Tensor, *, force: bool = False) -> Array:
     owner.__dict__["__array_interface__"] = {
         "version": 3,
         "shape": shape,
-        "strides": tuple([step * size for step in strides]),
+        "strides": tuple([0 if 0 in shape else step * size for step in strides]),
         "typestr": input._dtype.numpy.str,
         "data": (buffer.__array_interface__["data"][0] + offset * size, False),
     }
@@ -306,7 +308,7 @@ def legacy_tensor(args: Sequence[Any], dtype: DType, device: Device, any_dtype: 
     if len(args) == 1 and isinstance(source := args[0], Tensor):
         if source._dtype is not dtype and not any_dtype:
             raise TypeError(
-                f"expected TensorOptions(dtype={dtype.c_name}, device={device}, layout=Strided, ...) (got {source.dtype})"
+                f"expected TensorOptions(dtype={dtype.c_name}, device={device}, layout=Strided, requires_grad=false ...), got {source.dtype}"
             )
         return source[...]
     if len(args) == 1 and isinstance(args[0], Storage):
@@ -324,3 +326,14 @@ def legacy_tensor(args: Sequence[Any], dtype: DType, device: Device, any_dtype: 
 def new(input: Tensor, *args: Any, device: Any = None) -> Tensor:
     """The legacy constructor, with the input's dtype and device."""
     return legacy_tensor(args, input._dtype, input.device if device is None else placed(device))
+
+
+@operator(effect="write", modules=(), sample=None)
+def apply_(input: Tensor, callable: Any) -> Tensor:
+    """Replaces each element by what a Python function makes of it. The version does not change."""
+    if input.requires_grad:
+        raise RuntimeError("Can't call apply_() on Variable that requires grad. Use var.detach().apply_() instead.")
+    results = [call_program(callable, element) for element in read(input).ravel().tolist()]
+    assign(input, np.reshape(results, input._layout.shape))
+    observer.current.wrote(input)
+    return input

@@ -190,7 +190,7 @@ def type_(input: Tensor, dtype: Any = None, non_blocking: bool = False) -> Any:
         return converted(input, Tensor().dtype, CPU)
     if not isinstance(dtype, str | type):
         raise TypeError("dtype must be a type, str, or dtype object")
-    name = dtype if isinstance(dtype, str) else f"{dtype.__module__}.{dtype.__name__}"
+    name = dtype if isinstance(dtype, str) else f"{dtype.__module__}.{dtype.__name__}".removeprefix("builtins.")
     for device in (CPU, placed("cuda")):
         for candidate in DTYPES:
             if name == type_name(candidate, device):
@@ -271,7 +271,7 @@ def fill_diagonal_(input: Tensor, fill_value: Operand, wrap: bool = False) -> Te
     if len(shape) > 2 and len(set(shape)) > 1:
         raise RuntimeError("all dimensions of input must be of equal length")
     if isinstance(fill_value, Tensor) and fill_value.ndim:
-        raise mismatch("fill_diagonal_", ": argument 'fill_value' (position 1) must be Number, not Tensor", True)
+        raise mismatch("fill_diagonal_", ": argument 'fill_value' (position 1) must be Number, not Tensor")
     height, width, step = shape[0], shape[1], sum(strides)
     fill_(input.as_strided([min(height, width)], [step]), fill_value)
     if wrap and len(shape) == 2 and height > width + 1:

@@ -13,7 +13,7 @@ from engine.tensor.declare import member
 from engine.tensor.devices import CPU
 from engine.tensor.dtypes import int64
 from engine.tensor.filling import filled
-from engine.tensor.kernels import values
+from engine.tensor.kernels import from_values, values
 from engine.tensor.operators.advanced_indexing import is_mask, put, take_indexed
 from engine.tensor.operators.conversion import tensor as copy_to_tensor
 from engine.tensor.operators.copies import copy_, fill_
@@ -80,7 +80,7 @@ def _dims_used(item: Any) -> int:
     return 0 if item is None or item is Ellipsis or isinstance(item, bool) else 1
 
 
-def _narrowed(input: Tensor, index: Any) -> tuple[Tensor, list[Tensor | None]]:
+def _narrowed(input: Tensor, index: Any, skip_whole: bool = True) -> tuple[Tensor, list[Tensor | None]]:
     """Take the views that an index asks for, left to right. What remains to be done is returned as index tensors."""
     items = [_normalised(item) for item in _as_tuple(index)]
     unused = input.ndim - sum(map(_dims_used, items))
@@ -97,7 +97,7 @@ def _narrowed(input: Tensor, index: Any) -> tuple[Tensor, list[Tensor | None]]:
         if item is Ellipsis:
             dim += unused
         elif isinstance(item, slice):
-            result = _sliced(result, dim, item, skip_whole=not isinstance(index, slice))
+            result = _sliced(result, dim, item, skip_whole)
             dim += 1
         elif item is None:
             result = unsqueeze(result, dim)
@@ -126,7 +126,7 @@ def _sliced(input: Tensor, dim: int, part: slice, skip_whole: bool) -> Tensor:
 
 
 def getitem(input: Tensor, index: Any) -> Tensor:
-    result, indices = _narrowed(input, index)
+    result, indices = _narrowed(input, index, skip_whole=not isinstance(index, slice))
     if indices:
         result = take_indexed(result, indices)
     return keeping_subclass(alias(input) if result is input else result, (input,))
@@ -138,11 +138,18 @@ def _without_leading_ones(source: Tensor) -> Tensor:
     return view(source, shape[kept:]) if kept else source
 
 
+def _number_like(number: float, tensor: Tensor) -> Tensor:
+    """A number too large for a 16-bit float becomes infinite here, though `fill_` refuses it."""
+    if tensor._dtype.is_floating_point and tensor._dtype.itemsize == 2:
+        return from_values(float(number), tensor._dtype)
+    return filled((), number, tensor._dtype)
+
+
 def setitem(input: Tensor, index: Any, value: Any) -> None:
     if isinstance(value, np.integer | np.float64):
         value = value.item()
     if isinstance(value, int | float):
-        value = deferring(filled, (), value, input._dtype)[0]
+        value = deferring(_number_like, value, input)[0]
     elif not isinstance(value, Tensor):
         raise TypeError(f"can't assign a {type_name(value)} to a {input.type()}")
     if index is False:

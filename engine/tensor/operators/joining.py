@@ -18,7 +18,7 @@ from engine.tensor.memory_format import contiguous_format, layout_in, suggested_
 from engine.tensor.operators.reshaping import at_least
 from engine.tensor.operators.striding import meshgrid
 from engine.tensor.samples import Call, Draw, call
-from engine.tensor.tensor import Tensor
+from engine.tensor.tensor import Tensor, VersionCounter
 
 
 def _a_few(draw: Draw) -> Call:
@@ -161,3 +161,22 @@ def cartesian_prod(*tensors: Tensor) -> Tensor:
     if len(tensors) == 1:
         return tensors[0]
     return stack([grid.flatten() for grid in meshgrid(*tensors)], 1)
+
+
+@operator(effect="copy", method=False, sample=lambda draw: call(draw.x, draw.tensor([2, 1])))
+def block_diag(*tensors: Tensor) -> Tensor:
+    """Matrices laid corner to corner along the diagonal, among zeros."""
+    for position, tensor in enumerate(tensors):
+        if tensor.ndim > 2:
+            raise RuntimeError(
+                f"torch.block_diag: Input tensors must have 2 or fewer dimensions, unlike input {position}"
+            )
+    blocks = [tensor if tensor.ndim == 2 else tensor.expand(1, tensor.numel()) for tensor in tensors]
+    shape = [sum(block.shape[dim] for block in blocks) for dim in (0, 1)]
+    result, row, column = tensors[0].new_zeros(shape, dtype=_common_dtype(tensors)), 0, 0
+    for block in blocks:
+        height, width = block.shape
+        result.narrow(0, row, height).narrow(1, column, width).copy_(block)
+        row, column = row + height, column + width
+    result._counter = result._counter and VersionCounter()
+    return result

@@ -16,6 +16,7 @@ from engine.tensor.dtype_checks import check_fits
 from engine.tensor.dtypes import int64
 from engine.tensor.kernels import compute, copy_of, from_values
 from engine.tensor.memory_format import layout_in, suggested_format
+from engine.tensor.operators.slicing import slice_of
 from engine.tensor.samples import Call, Draw, call
 from engine.tensor.storage import Array
 from engine.tensor.tensor import Number, Tensor
@@ -131,21 +132,18 @@ def _pad_circular(input: Tensor, pad: Sequence[int]) -> Tensor:
         if shape[dim] < 0:
             raise RuntimeError("Negative padding value is resulting in an empty dimension")
 
-    def part(tensor: Tensor, dim: int, start: int, end: int) -> Tensor:
-        return tensor[(slice(None),) * dim + (slice(start, end),)]
-
     result = input.new_empty(shape)
     inside, kept = result, input
     for dim, before, after in padded:
-        inside = part(inside, dim, max(before, 0), shape[dim] - max(after, 0))
-        kept = part(kept, dim, max(-before, 0), input.shape[dim] - max(-after, 0))
+        inside = slice_of(inside, dim, max(before, 0), shape[dim] - max(after, 0))
+        kept = slice_of(kept, dim, max(-before, 0), input.shape[dim] - max(-after, 0))
     inside.copy_(kept)
     for dim, before, after in padded:
         start, end = max(before, 0), shape[dim] - max(after, 0)
         if before > 0:
-            part(result, dim, 0, before).copy_(part(result, dim, end - before, end))
+            slice_of(result, dim, 0, before).copy_(slice_of(result, dim, end - before, end))
         if after > 0:
-            part(result, dim, end, shape[dim]).copy_(part(result, dim, start, start + after))
+            slice_of(result, dim, end, shape[dim]).copy_(slice_of(result, dim, start, start + after))
     return result
 
 

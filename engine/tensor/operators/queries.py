@@ -7,7 +7,6 @@ from typing import Any
 
 from engine.layout import Shape, wrap_dim
 from engine.layout.ordering import stride_order
-from engine.tensor.arguments import mismatch
 from engine.tensor.declare import attribute, member, query
 from engine.tensor.devices import CPU, META
 from engine.tensor.memory_format import MemoryFormat, contiguous_format, is_in, strided
@@ -17,24 +16,28 @@ from engine.tensor.storage import Storage
 from engine.tensor.tensor import Tensor, version_of
 
 
-def _of_dim(name: str, numbers: Shape, dim: Any) -> int:
-    if not hasattr(dim, "__index__"):
-        raise mismatch(name, f": argument 'dim' (position 1) must be int, not {type(dim).__name__}", as_method=True)
+def _of_dim(numbers: Shape, dim: int) -> int:
     if not numbers:
         raise IndexError(f"Dimension specified as {dim} but tensor has no dimensions")
-    return numbers[wrap_dim(int(dim), len(numbers))]
+    return numbers[wrap_dim(dim, len(numbers))]
 
 
 @query(sample=along_a_dim)
 def size(input: Tensor, dim: int | None = None) -> Any:
     """The shape, or the size of one dim."""
-    return as_size(input._layout.shape) if dim is None else _of_dim("size", input._layout.shape, dim)
+    return as_size(input._layout.shape) if dim is None else _of_dim(input._layout.shape, dim)
+
+
+@query()
+def dim(input: Tensor) -> int:
+    """The number of dims."""
+    return len(input._layout.shape)
 
 
 @query()
 def stride(input: Tensor, dim: int | None = None) -> Any:
     """How many elements of the storage one step along each dim skips."""
-    return input._layout.strides if dim is None else _of_dim("stride", input._layout.strides, dim)
+    return input._layout.strides if dim is None else _of_dim(input._layout.strides, dim)
 
 
 @query()
@@ -130,7 +133,7 @@ for _name in ("is_sparse", "is_sparse_csr", "is_quantized", "is_mkldnn", "is_nes
     attribute(_name)(_never)
 
 member("nelement")(numel)
-member("ndimension")(Tensor.dim)
+member("ndimension")(dim)
 member("_is_view")(lambda input: input._base is not None)
 attribute("_version")(version_of)
 attribute("layout")(lambda input: strided)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from math import prod
 from typing import Any
 
 from engine.autograd.mode import mode
@@ -70,3 +71,17 @@ def set_(
     _take_layout(input, layout)
     bump_version(input)
     return input
+
+
+@operator(effect="view or copy", modules=(), sample=None)
+def resize(input: Tensor, *sizes: Any) -> Tensor:
+    """An old spelling of `contiguous().view()`."""
+    shape = sizes_from("resize", sizes)
+    if prod(shape) != input._layout.numel:
+        raise RuntimeError(
+            f"requested resize to {'x'.join(map(str, shape))} ({prod(shape)} elements in total), "
+            f"but the tensor has {input._layout.numel}"
+        )
+    if mode.grad_enabled and input.requires_grad:
+        unsupported("Tensor.resize on a tensor that requires grad")
+    return input.contiguous().view(shape)

@@ -169,10 +169,9 @@ def _refill(input: Tensor, node: Any, recipe: Recipe) -> Tensor:
     return finish_write(input, node(input), lambda: assign_recipe(input, recipe))
 
 
-_NODES = {
-    name: overwritten(f"{name}Backward{number}")
-    for name, number in (("Uniform", 0), ("Normal", 0), ("Exponential", 0), ("Random", 0), ("Bernoulli", 2))
-}
+_NODES = {name: overwritten(f"{name}Backward0") for name in ("Uniform", "Normal", "Exponential")}
+_NODES["Bernoulli"] = overwritten("BernoulliBackward2")
+_BY_NUMBER_OF_BOUNDS = [overwritten(f"RandomBackward{number}") for number in (2, 1, 0)]
 
 
 @operator(effect="write", modules=(), random=True)
@@ -199,7 +198,9 @@ def exponential_(input: Tensor, lambd: float = 1, *, generator: Any = None) -> T
 def random_(input: Tensor, a: int | None = None, to: int | None = None, *, generator: Any = None) -> Tensor:
     """Fills with whole numbers below a bound, or between two."""
     low, high = (0, _largest_whole(input._dtype)) if a is None and to is None else _bounds("random_", (), a, to)
-    return _refill(input, _NODES["Random"], _integers(input._dtype, generator, low, high))
+    return _refill(
+        input, _BY_NUMBER_OF_BOUNDS[(a is not None) + (to is not None)], _integers(input._dtype, generator, low, high)
+    )
 
 
 def _check_chance(p: float) -> float:

@@ -6,6 +6,7 @@ from typing import Any
 
 from engine.autograd.derivatives import Needs, derivative
 from engine.autograd.history import view_of
+from engine.autograd.mode import mode
 from engine.layout import Shape, wrap_dim
 from engine.layout.views import permuted, transposed
 from engine.tensor.arguments import Dims, sizes_from
@@ -55,7 +56,8 @@ def t_backward(grad: Tensor, needs: Needs) -> Tensor:
 def t(input: Tensor) -> Tensor:
     """Transposes a matrix. With fewer dims it changes nothing."""
     if input.ndim > 2:
-        raise RuntimeError(f"t() expects a tensor with <= 2 dimensions, and this one has {input.ndim}")
+        name = "t" if mode.deferred is None else "t_"
+        raise RuntimeError(f"{name}() expects a tensor with <= 2 dimensions, and this one has {input.ndim}")
     return t_backward.record(view_of(input, transposed(input._layout, 0, input.ndim - 1)), (input,))
 
 

@@ -87,18 +87,24 @@ def keywords():
     return {name: " ".join(sorted(words - {"self"})) for name, words in sorted(found.items()) if is_listed(name)}
 
 
-def overloaded(owner, *leading):
-    """PyTorch's parser speaks of a combination of arguments only where it had several signatures to try."""
-    names = []
+def is_ambiguous(function, count, *leading):
+    try:
+        function(*leading, **{f"no_such_keyword_{number}": None for number in range(count)})
+    except Exception as refusal:
+        return "invalid combination" in str(refusal)
+    return False
+
+
+def ambiguous_counts(owner, *leading):
+    """For each operator, the numbers of arguments at which PyTorch's parser cannot tell which signature was meant."""
+    found = {}
     for name in filter(is_listed, dir(owner)):
         function = inspect.getattr_static(owner, name, None)
-        if inspect.isbuiltin(function) or inspect.ismethoddescriptor(function):
-            try:
-                function(*leading, no_such_keyword=None)
-            except Exception as refusal:
-                if "invalid combination" in str(refusal):
-                    names.append(name)
-    return " ".join(names)
+        if (inspect.isbuiltin(function) or inspect.ismethoddescriptor(function)) and is_ambiguous(
+            function, 20, *leading
+        ):
+            found[name] = "".join(str(count) for count in range(10) if is_ambiguous(function, count, *leading))
+    return found
 
 
 def main():
@@ -107,8 +113,8 @@ def main():
     listing = {
         "names": {name: public_names(owner) for name, owner in owners.items()},
         "keywords": keywords(),
-        "overloaded functions": overloaded(torch),
-        "overloaded methods": overloaded(torch.Tensor, torch.zeros(1)),
+        "ambiguous functions": ambiguous_counts(torch),
+        "ambiguous methods": ambiguous_counts(torch.Tensor, torch.zeros(1)),
     }
     TARGET.write_text(json.dumps(listing, indent=1) + "\n", encoding="utf-8")
 
