@@ -16,10 +16,37 @@ from engine.tracer.instrument import Site
 from engine.tracer.steps import Steps
 
 _IN_READING_ORDER = frozenset(
-    ["copy", "reshape", "flatten", "ravel", "astype", "array", "asarray", "ascontiguousarray", "asfortranarray", "require", "deepcopy"]
+    [
+        "copy",
+        "reshape",
+        "flatten",
+        "ravel",
+        "astype",
+        "array",
+        "asarray",
+        "ascontiguousarray",
+        "asfortranarray",
+        "require",
+        "deepcopy",
+    ]
 )
 _REARRANGING = frozenset(
-    ["getitem", "take", "repeat", "tile", "roll", "concatenate", "stack", "hstack", "vstack", "dstack", "column_stack", "compress", "delete", "resize"]
+    [
+        "getitem",
+        "take",
+        "repeat",
+        "tile",
+        "roll",
+        "concatenate",
+        "stack",
+        "hstack",
+        "vstack",
+        "dstack",
+        "column_stack",
+        "compress",
+        "delete",
+        "resize",
+    ]
 )
 _WRITING = frozenset({"fill", "sort", "put", "partition", "copyto", "fill_diagonal", "shuffle", "at"})
 
@@ -164,7 +191,7 @@ def _bytes(facts: TensorFacts) -> int:
 
 
 def _selection(array: TensorFacts, index: Any) -> TensorFacts:
-    """The part of an array that an index selects. With lists or masks only the shape is told, over strides of 1."""
+    """The part of an array that an index selects. With lists or masks only the shape is known: the offset is -1."""
     items = index if type(index) is tuple else (index,)
     if not all(_is_plain(item) for item in items):
         return array
@@ -173,7 +200,7 @@ def _selection(array: TensorFacts, index: Any) -> TensorFacts:
     try:
         if not basic:
             shape = np.broadcast_to(_CELL[0], array.shape)[index].shape
-            return array._replace(shape=shape, strides=(1,) * len(shape))
+            return array._replace(shape=shape, strides=(1,) * len(shape), offset=-1)
         part = stand_in[items if any(item is ... for item in items) else (*items, ...)]
     except (IndexError, ValueError, TypeError):
         return array

@@ -122,12 +122,11 @@ class Captions:
     def _statement(self, site: Site, changes: Changes) -> Message:
         if site.kind in ("assign", "update", "for") and isinstance(site.target, ast.Name):
             return self._binding(site.target.id, site.kind, changes)
-        if site.kind == "assign" and isinstance(site.target, ast.Attribute | ast.Subscript):
-            if linked := changes.linked:
-                target = self.heap.records[linked]
-                values = {"type": target.name, "count": self.heap.count_of(linked)}
-                key = "captions.weak_link" if target.kind == "weakref" else "captions.link"
-                return message(key, target=self._text(site.target), **values)
+        if site.kind == "assign" and isinstance(site.target, ast.Attribute | ast.Subscript) and changes.linked:
+            target = self.heap.records[changes.linked]
+            key = "captions.weak_link" if target.kind == "weakref" else "captions.link"
+            count = self.heap.count_of(changes.linked)
+            return message(key, target=self._text(site.target), type=target.name, count=count)
         for name, serial in self.heap.names.dropped.items():
             if serial in changes.old_counts and site.kind in ("assign", "delete") and _rebinds(site.node, name):
                 return self._let_go(name, serial, changes)

@@ -110,6 +110,7 @@ class Kept(NamedTuple):
     at: At
     tensor: int
     node: int
+    holder: int
 
 
 class Dropped(NamedTuple):
@@ -125,7 +126,29 @@ class Stranded(NamedTuple):
     cycle: Dims
     """From the object whose link closed it."""
     types: tuple[str, ...]
+    labels: tuple[str, ...]
+    """Of each object's link to the next."""
     closing_line: int
+
+
+class Collected(NamedTuple):
+    """The program called `gc.collect()`, which freed these."""
+
+    at: At
+    objects: Dims
+
+
+class DeadReference(NamedTuple):
+    """At the end, the program holds a weak reference whose target is gone."""
+
+    at: At
+    reference: int
+    names: tuple[str, ...]
+    """The names and attributes that hold it, or the list that it is in."""
+    type: str
+    """The target's; empty if it died before any step saw it."""
+    made_line: int
+    died_line: int
 
 
 class ViewsOnly(NamedTuple):
@@ -149,6 +172,8 @@ Event = (
     | Kept
     | Dropped
     | Stranded
+    | Collected
+    | DeadReference
     | ViewsOnly
 )
 

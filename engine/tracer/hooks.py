@@ -12,6 +12,7 @@ from engine.message import Message, message
 from engine.tracer import instrument
 from engine.tracer.arrays import ArrayOperations
 from engine.tracer.collection import Collection, is_automatic
+from engine.tracer.events import Collected
 from engine.tracer.instrument import Site
 from engine.tracer.stack import Scopes, current_line, program_frames, too_deep_for_a_step
 from engine.tracer.steps import Steps
@@ -145,6 +146,8 @@ class Hooks:
         changes.fields["collection"] = collection.fields(steps.heap, changes)
         caption = _collection_caption(collection.generation, len(changes.freed), changes.freed_bytes)
         self._told = collection.cause == "program"
+        if self._told:
+            steps.log.add(Collected, steps.here(), tuple(changes.freed))
         steps.send(site.line, "collection", caption, "references", changes)
 
 

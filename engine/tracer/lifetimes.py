@@ -1,6 +1,6 @@
 """Logs what the heap shows about why memory is alive, for `engine.explain`."""
 
-from engine.tracer.events import Dropped, EventLog, Kept, Stranded, ViewsOnly
+from engine.tracer.events import DeadReference, Dims, Dropped, EventLog, Kept, Stranded, ViewsOnly
 from engine.tracer.heap.changes import Changes
 from engine.tracer.heap.cpython import object_at
 from engine.tracer.heap.graph import reach, shortest_path
@@ -8,49 +8,82 @@ from engine.tracer.heap.heap import Heap
 from engine.tracer.heap.memory import facts_of
 
 _MAX_CYCLES = 50
+_MAX_DEAD_REFERENCES = 20
 
 
-def log_changes(log: EventLog, at: tuple[int, ...], heap: Heap, changes: Changes) -> None:
-    for serial in changes.kept:
-        if (node := object_at(heap.records[serial].address)._grad_fn) is not None:
-            log.add(Kept, at, serial, node._serial)
-    if "tensor" in changes.freed_kinds:
-        log.add(Dropped, at, tuple(changes.freed))
-    if changes.stranded and heap.bytes_of(changes.stranded):
-        _log_stranded(log, at, heap, changes.stranded)
+class Lifetimes:
+    def __init__(self, log: EventLog, heap: Heap) -> None:
+        self._log, self._heap = log, heap
+        self._has_kept = False
+        # Of weak references: the line that made each, and the line and type of its target's death.
+        self._made: dict[int, int] = {}
+        self._died: dict[int, int] = {}
+        self._types: dict[int, str] = {}
 
+    def log_changes(self, at: Dims, changes: Changes) -> None:
+        records = self._heap.records
+        if changes.freed and self._has_kept:
+            self._log.add(Dropped, at, tuple(changes.freed))
+        for serial in changes.kept:
+            if (node := object_at(records[serial].address)._grad_fn) is not None:
+                self._log.add(Kept, at, serial, node._serial, changes.kept[serial])
+                self._has_kept = True
+        for serial in changes.new:
+            if records[serial].kind == "weakref":
+                self._made[serial] = at[0]
+        for serial in changes.bereft:
+            self._died[serial], self._types[serial] = at[0], changes.bereft[serial]
+        if changes.stranded and self._heap.bytes_of(changes.stranded):
+            self._log_stranded(at, changes.stranded)
 
-def _log_stranded(log: EventLog, at: tuple[int, ...], heap: Heap, stranded: set[int]) -> None:
-    garbage = {serial: heap.records[serial] for serial in stranded}
-    closers = sorted(serial for serial, record in garbage.items() if record.closed_at)
-    by_line: dict[int, list[int]] = {}
-    for serial in closers:
-        by_line.setdefault(garbage[serial].closed_at, []).append(serial)
-    for line, serials in by_line.items():
-        for serial in serials[:_MAX_CYCLES]:
-            record = garbage[serial]
-            if path := shortest_path(garbage, record.edges[record.drawn_from :], serial, len(garbage) + 100):
-                cycle = (serial, *path[:-1])
-                if size := heap.bytes_of(reach(garbage, serials)):
-                    log.add(Stranded, at, size, cycle, tuple(garbage[each].name for each in cycle), line)
-                break
+    def _log_stranded(self, at: Dims, stranded: set[int]) -> None:
+        heap = self._heap
+        garbage = {serial: heap.records[serial] for serial in stranded}
+        by_line: dict[int, list[int]] = {}
+        for serial in sorted(garbage):
+            if garbage[serial].closed_at:
+                by_line.setdefault(garbage[serial].closed_at, []).append(serial)
+        for line, closers in by_line.items():
+            for serial in closers[:_MAX_CYCLES]:
+                record = garbage[serial]
+                if path := shortest_path(garbage, record.edges[record.drawn_from :], serial, len(garbage) + 100):
+                    cycle = (serial, *path[:-1])[:8]
+                    types = tuple([garbage[each].name for each in cycle])
+                    labels = tuple([heap.label(each, path[index]) for index, each in enumerate(cycle)])
+                    if size := heap.bytes_of(reach(garbage, closers)):
+                        self._log.add(Stranded, at, size, cycle, types, labels, line)
+                    break
 
+    def log_dead_references(self, at: Dims) -> None:
+        heap = self._heap
+        dead = [each for each in self._made if each in heap.records and each not in heap.registry.weak_links]
+        named = [*heap.names.globals.items(), *heap.names.locals.items()]
+        for serial in dead[-_MAX_DEAD_REFERENCES:]:
+            held = {serial}
+            held.update(each for each, r in heap.records.items() if r.kind == "container" and serial in r.edges)
+            names = [name for name, target in named if target in held]
+            for holder, record in heap.records.items():
+                names += [heap.label(holder, each) for each in held.intersection(record.edges)]
+            made = self._made[serial]
+            details = (tuple(names), self._types.get(serial, ""), made, self._died.get(serial, made))
+            self._log.add(DeadReference, at, serial, *details)
 
-def log_views(log: EventLog, at: tuple[int, ...], heap: Heap) -> None:
-    """Name, for each storage, the tensors and arrays on it that the program itself holds."""
-    held = set(heap.names.roots)
-    saved: set[int] = set()
-    for serial, record in heap.records.items():
-        if record.kind == "node":
-            saved.update(heap.storage_of(each) or each for each in record.edges)
-        elif serial not in heap.unreachable and record.kind != "array":
-            # A view's link to its base is not the program's doing; a tensor's link to its grad is.
-            own = heap.storage_of(serial)
-            held.update(each for each in record.edges if not own or own not in (each, heap.storage_of(each)))
-    views: dict[int, list[int]] = {}
-    for serial in sorted(held):
-        if storage := heap.storage_of(serial):
-            views.setdefault(storage, []).append(serial)
-    for storage, serials in views.items():
-        if storage not in saved and storage not in held:
-            log.add(ViewsOnly, at, [facts_of(object_at(heap.records[each].address)) for each in serials])
+    def log_views(self, at: Dims) -> None:
+        """Name, for each storage, the tensors and arrays on it that the program itself holds."""
+        heap = self._heap
+        held = set(heap.names.roots)
+        saved: set[int] = set()
+        for serial, record in heap.records.items():
+            if record.kind == "node":
+                saved.update(heap.storage_of(each) or each for each in record.edges)
+            elif serial not in heap.unreachable and record.kind != "array":
+                # A view's link to its base is not the program's doing; a tensor's link to its grad is.
+                own = record.storage
+                held.update(each for each in record.edges if not own or own not in (each, heap.storage_of(each)))
+        views: dict[int, list[int]] = {}
+        for serial in sorted(held):
+            if storage := heap.storage_of(serial):
+                views.setdefault(storage, []).append(serial)
+        for storage, serials in views.items():
+            if storage not in saved and storage not in held:
+                self._log.add(ViewsOnly, at, [facts_of(object_at(heap.records[each].address)) for each in serials])

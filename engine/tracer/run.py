@@ -19,10 +19,10 @@ from engine.explain import explain
 from engine.job import Job
 from engine.message import Message, message
 from engine.observer import HaltKind
-from engine.tracer import lifetimes
 from engine.tracer.errors import halted, raised, refused_text
 from engine.tracer.events import Raised
 from engine.tracer.heap.changes import Changes
+from engine.tracer.heap.cpython import refcount
 from engine.tracer.hooks import Hooks
 from engine.tracer.instrument import Program, Site, instrument
 from engine.tracer.recorder import Recorder
@@ -81,7 +81,7 @@ class Run(Recorder):
         self._ending = False
         self._last: tuple[int, Message, Changes] | None = None
         """The step of the error, which waits for the diagnosis to choose its tab."""
-        self._reserve = mmap.mmap(-1, _RESERVE)
+        self._reserve = mmap.mmap(-1, _RESERVE, access=mmap.ACCESS_COPY)
         self.steps.flush_output = self._flush
 
     def start(self) -> NoReturn:
@@ -175,7 +175,9 @@ class Run(Recorder):
                     frame.clear()
         if type(failure) is AttributeError:
             failure.obj = None
-        self._end(error, lambda: self._error_step(error, [frame for frame, _ in ours], operands))
+        # The failed operator's temporaries stay for the picture. To the others this list would add a count.
+        operands = [operands[at] for at in range(len(operands)) if refcount(id(operands[at])) == 1]
+        self._end(error, lambda: self._error_step(error, [frame for frame, _ in ours], [*operands]))
 
     def _error_step(self, error: dict[str, Any], frames: list[FrameType], operands: list[Any]) -> None:
         steps = self.steps
@@ -230,5 +232,6 @@ class Run(Recorder):
 
     def _explain(self, error: dict[str, Any] | None) -> list[dict[str, Any]]:
         steps = self.steps
-        lifetimes.log_views(steps.log, (steps.last_line, max(steps.count - 1, 0), steps.statements, 0, 0), steps.heap)
+        at = (steps.last_line, max(steps.count - 1, 0), steps.statements, 0, 0)
+        (steps.lifetimes.log_dead_references if error else steps.lifetimes.log_views)(at)
         return explain(steps.log.events(), self.source, self.program.code, error, steps.resolve, not self.job.trial)

@@ -8,7 +8,6 @@ import orjson
 
 from engine.job import Job
 from engine.message import Message
-from engine.tracer import lifetimes
 from engine.tracer.activity import Activity, LineTotals
 from engine.tracer.budget import Budget
 from engine.tracer.captions import Captions
@@ -16,6 +15,7 @@ from engine.tracer.events import EventLog, TensorFacts
 from engine.tracer.heap.changes import Changes
 from engine.tracer.heap.heap import Heap
 from engine.tracer.instrument import Program, Site
+from engine.tracer.lifetimes import Lifetimes
 from engine.tracer.source import Source
 from engine.tracer.stack import calls_among, code_objects, program_frame
 
@@ -30,6 +30,7 @@ class Steps:
         self.activity = Activity()
         self.totals = LineTotals()
         self.log = EventLog()
+        self.lifetimes = Lifetimes(self.log, self.heap)
         self.captions = Captions(source, self.heap, program.sites)
         self.count = 0
         self.statements = 0
@@ -102,7 +103,7 @@ class Steps:
         self.totals.add(line, "cycle", bool(changes.cycle))
         if changes.stranded:
             self.totals.add(line, "stranded", heap.bytes_of(changes.stranded))
-        lifetimes.log_changes(self.log, (line, self.count, self.statements, 0, 0), heap, changes)
+        self.lifetimes.log_changes((line, self.count, self.statements, 0, 0), changes)
         return changes
 
     def _resolve_all(self, operands: list[TensorFacts]) -> None:

@@ -46,6 +46,8 @@ class Heap:
         self._describe(frames, temporaries, thorough, changes)
         # Only now does the tracer hold none of the program's objects.
         self._count(changes, inside_engine and not thorough)
+        if thorough:  # links made during skipped steps are not this line's doing
+            del self.registry.added_links[:]
         self._follow_new_links(changes, line)
         self._find_unreachable(changes)
         if changes.fields or changes.freed:
@@ -74,7 +76,7 @@ class Heap:
 
     def alive(self, serials: list[int]) -> list[Any]:
         """The watched objects among those that the event log calls `serials`."""
-        records = (self.records.get(each if each > 0 else self.registry.serial_at.get(-each, 0)) for each in serials)
+        records = (self.records.get(each if each > 0 else self.registry.serial_at.get(-each, 0)) for each in dict.fromkeys(serials))
         return [value for record in records if record and record.watcher and (value := record.watcher()) is not None]
 
     def path_to(self, serial: int) -> str:
@@ -85,10 +87,13 @@ class Heap:
         path = [serial] if serial in named else shortest_path(holders, named.keys() & holders.keys(), serial, 5000)
         text = named[path[0]] if path else ""
         for holder, held in pairwise(path):
-            refs = orjson.loads(b"[" + self.records[holder].refs + b"]")
-            label = next(ref["label"] for ref in refs if ref["to"] == str(held))
+            label = self.label(holder, held)
             text += f"[{label}]" if label.isdigit() else f".{label}"
         return text
+
+    def label(self, holder: int, held: int) -> str:
+        refs = orjson.loads(b"[" + self.records[holder].refs + b"]")
+        return next((ref["label"] for ref in refs if ref["to"] == str(held)), "")
 
     def array_bytes(self) -> int:
         return sum(self.records[serial].bytes for serial in self.registry.polled if self.records[serial].address < 0)
@@ -177,13 +182,14 @@ class Heap:
             if not changes.linked and links[at] not in changes.new:
                 changes.linked = links[at + 1]
             if target.kind == "tensor" and source.kind in ("container", "instance", "module"):
-                changes.kept.append(links[at + 1])
+                changes.kept[links[at + 1]] = links[at]
             if not source.incoming or len(target.edges) == target.drawn_from or source.kind in ("class", "node"):
                 continue
-            if path := shortest_path(self.records, [links[at + 1]], links[at], allowance):
-                if not any(self.records[serial].kind == "class" for serial in path):
-                    source.closed_at = line
-                    changes.cycle = changes.cycle or [path[-1], *path[:-1]]
+            path = shortest_path(self.records, [links[at + 1]], links[at], allowance)
+            if path and not any(self.records[serial].kind == "class" for serial in path):
+                source.closed_at = line
+                if not changes.cycle or links[at] not in changes.new:
+                    changes.cycle = [path[-1], *path[:-1]]
             allowance = max(allowance // 2, 12)
         del links[:]
         if changes.cycle:

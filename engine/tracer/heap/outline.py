@@ -56,9 +56,9 @@ class Outline:
         self.labels.append(label)
         self.targets.append(target)
 
-    def link_items(self, items: dict[Any, Any], skip: Callable[[str], bool] | None = None) -> None:
+    def link_items(self, items: dict[Any, Any], skip: Callable[[str, Any], bool] | None = None) -> None:
         for name in islice(dict.keys(items), MAX_ITEMS):
-            if type(name) is str and not (skip and skip(name)):
+            if type(name) is str and not (skip and skip(name, dict.__getitem__(items, name))):
                 self.link(name, dict.__getitem__(items, name))
 
 
@@ -242,7 +242,7 @@ def _class(cls: type) -> Outline:
     for held in gc.get_referents(cls):
         if type(held) is dict:
             outline.parts.append(held)
-            outline.link_items(held, lambda name: _is_machinery(name, held[name]))
+            outline.link_items(held, _is_machinery)
             outline.hidden += [cls for each in held.values() if type(each) in _OWN_DESCRIPTORS]
         elif held is not type_mro(cls):
             outline.hidden += held if type(held) is tuple else [held]

@@ -34,7 +34,7 @@ class Registry:
         self.owner_of: dict[int, int] = {}
         """The serial of the object that a part is folded into, by the part's address."""
         self.unlisted: set[int] = set()
-        """Addresses that the collector does not list, or may stop listing: it drops tuples and dicts of plain values."""
+        """Addresses that the collector does not list, or may drop, as it does tuples and dicts of plain values."""
         self.polled: set[int] = set()
         self.weak_links: dict[int, int] = {}
         self.saving: set[int] = set()
@@ -134,6 +134,7 @@ class Registry:
                 if (serial := serial_at.get(address, 0)) and serial not in dead:
                     records[serial].listed = gc.is_tracked(object_at(address))
         if dead:
+            changes.bereft = {link: dead[target].name for link, target in self.weak_links.items() if target in dead}
             self._bury(dead, [serial for serial in fired if serial in dead], changes)
         if dead or collected:
             for serial, target in self.weak_links.items():

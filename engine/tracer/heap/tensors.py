@@ -113,7 +113,7 @@ def _link_own_attributes(outline: Outline, value: Any, internal: tuple[Any, ...]
     for held in gc.get_referents(value):
         if type(held) is dict and not any(held is each for each in internal):
             outline.parts.append(held)
-            outline.link_items(held, lambda name: name.startswith("_"))
+            outline.link_items(held, lambda name, _: name.startswith("_"))
 
 
 def _link_hooks(outline: Outline, hooks: Any) -> None:

@@ -1,0 +1,147 @@
+"""Backward needs a saved tensor that is no longer as it was: written to, or already released."""
+
+import ast
+from collections.abc import Iterator
+
+from engine.explain.diagnoses.failure import Failure
+from engine.explain.history import History, bytes_of
+from engine.explain.problem import FREE, Fix, Problem, copies, fix
+from engine.explain.remedies import out_of_place
+from engine.explain.syntax import keyword
+from engine.message import message
+from engine.tracer.events import BackwardPass, Operation, Saved, Unusable, Write
+
+
+def changed_in_place(failure: Failure) -> Problem | None:
+    history = failure.history
+    if not history.all(Unusable):
+        return None
+    unusable = history.all(Unusable)[-1]
+    saves = [each for each in history.all(Saved) if each.node == unusable.node]
+    saved = next((each for each in saves if each.name == unusable.name), saves[0] if saves else None)
+    if saved is None or unusable.node not in history.nodes:
+        return None
+    saver = history.operation_of(saved)
+    writes = (each for each in history.after(saved, Write) if each.target.storage == saved.tensor.storage)
+    # An in-place operator saves its own result, and only then reports its write.
+    write = next((each for each in writes if history.operation_of(each) is not saver), None)
+    writer = history.operation_of(write) if write else None
+    if write is None or writer is None or saver is None:
+        return None
+    name = history.name_of(write.target, write) if history.maker(write.target, write) else None
+    name = history.operand_text(writer) if writer.inputs else name or "weight"
+    node = history.nodes[unusable.node].name
+    values = {"name": name, "node": node, "saved_line": saved.at.line, "changed_line": write.at.line}
+    found = failure.problem("changed_in_place", writer=history.text(history.expression(writer), writer.name), **values)
+    found.tab, found.lines = "autograd", [saved.at.line, write.at.line]
+    found.objects = [unusable.node, saved.tensor.id, *(each.id for each in writer.inputs[:1])]
+    if write.target.node or not write.target.requires_grad:
+        found.fixes += out_of_place(history, writer, write.target)
+    found.fixes += _postponed(history, history.syntax.statement(writer.at), failure.statement)
+    found.fixes += _saving_a_copy(history, saver, saved)
+    return found
+
+
+def _postponed(history: History, write: ast.stmt | None, backward: ast.stmt | None) -> Iterator[Fix]:
+    """Move an update of the weights, with its `no_grad` block if it has one, to after the backward."""
+    parents = history.syntax.parents
+    write = next(
+        (each for each in history.syntax.around(write) if backward and parents.get(each) is parents[backward]), None
+    )  # type: ignore[assignment]
+    is_update = isinstance(write, ast.With) or (
+        isinstance(write, ast.Expr) and ".step(" in history.source.segment(write)
+    )
+    if write and backward and is_update and write.lineno < backward.lineno:
+        removal, text = history.editor.take_out(write)
+        change = message("explain.fix.move_after", line=write.lineno, after=backward.lineno)
+        yield fix(change, FREE, removal, history.editor.insert_after(backward, text))
+
+
+def _saving_a_copy(history: History, saver: Operation, saved: Saved) -> Iterator[Fix]:
+    nodes, price = history.operands(saver), copies(bytes_of(saved.tensor))
+    nodes = [node for node in nodes if not isinstance(node, ast.Constant)]
+    chosen = [node for node, each in zip(nodes, saver.inputs, strict=False) if each.storage == saved.tensor.storage]
+    if any(each.storage == saved.tensor.storage for each in saver.outputs):
+        chosen = [node for node in [history.expression(saver)] if isinstance(node, ast.expr)]
+    if chosen:
+        change = message("explain.fix.on_line", code=f"{history.text(chosen[0])}.clone()", line=saver.at.line)
+        yield fix(change, price, *(edit for node in chosen for edit in history.editor.chain(node, ".clone()")))
+
+
+def second_backward(failure: Failure) -> Problem | None:
+    history = failure.history
+    if not history.all(Unusable) or (node := history.nodes.get(history.all(Unusable)[-1].node)) is None:
+        return None
+    passes = [each for each in history.all(BackwardPass) if node.node in each.nodes]
+    if not passes:
+        return None
+    first, now = passes[0], history.all(BackwardPass)[-1]
+    repeats = first is not now and first.at.line == now.at.line
+    old = set(first.nodes)
+    # The first operator since that pass to build on its graph.
+    bridge = next(
+        (
+            (op, each)
+            for op in history.after(first, Operation)
+            for each in op.inputs
+            if each.node in old and op.outputs and op.outputs[0].node
+        ),
+        None,
+    )
+    values = {"node": node.name, "made_line": node.at.line, "first_line": first.at.line}
+    if bridge and repeats:
+        name = history.name_of(bridge[1], bridge[0])
+        found = failure.problem("second_backward", "carried", name=name, used_line=bridge[0].at.line, **values)
+        found.fixes += _cutting(history, bridge[0], history.maker(bridge[1], bridge[0]), failure.statement)
+    else:
+        found = failure.problem("second_backward", **values)
+    found.tab, found.objects, found.lines = "autograd", [node.node], [first.at.line, node.at.line]
+    call = history.expression(first)
+    if isinstance(call, ast.Call):
+        kept = {each.tensor.storage: bytes_of(each.tensor) for each in history.all(Saved) if each.node in old}
+        flag, editor = keyword(call, "retain_graph"), history.editor
+        edit = editor.replace(flag, "True") if flag else editor.add_argument(call, "retain_graph=True")
+        change = message("explain.fix.on_line", code="retain_graph=True", line=first.at.line)
+        found.fixes.append(fix(change, message("explain.price.keeps", size=sum(kept.values())), edit))
+    return found
+
+
+def _cutting(history: History, user: Operation, maker: Operation | None, backward: ast.stmt | None) -> Iterator[Fix]:
+    """Detach what one iteration hands to the next; or, if it was made before the loop, make it in each iteration."""
+    syntax, editor = history.syntax, history.editor
+    made, loop = syntax.statement(maker.at) if maker else None, syntax.loop_around(backward)
+    if maker is None or made is None or backward is None:
+        return
+    if loop is not None and syntax.parents[made] is syntax.parents[loop] and made.lineno < loop.lineno:
+        removal, text = editor.take_out(made)
+        change = message("explain.fix.move_into_loop", line=made.lineno)
+        yield fix(change, message("explain.price.recomputes"), removal, editor.insert_before(loop.body[0], text))
+        return
+    price = message("explain.price.cuts")
+    read = {
+        history.source.segment(node)
+        for node in ast.walk(syntax.statement(user.at) or made)
+        if isinstance(node, ast.Name | ast.Attribute)
+    }
+    # Made inside a function, it has another name in the loop: whatever a statement there both reads and binds.
+    binders = [
+        made,
+        *(each for each in (loop.body if loop else ()) if isinstance(each, ast.Assign) and each is not made),
+    ]
+    for binder in binders:
+        if binder is not made:
+            read = {history.source.segment(node) for node in ast.walk(binder.value) if isinstance(node, ast.Name)}  # type: ignore[attr-defined]
+        bound = (node for node in ast.walk(binder) if isinstance(getattr(node, "ctx", None), ast.Store))
+        names = [
+            name for node in bound if not isinstance(node, ast.Tuple) and (name := history.source.segment(node)) in read
+        ]
+        if not names:
+            continue
+        where = backward if syntax.loop_around(binder) is loop and loop is not None else binder
+        texts = [f"{', '.join(names)} = {', '.join(f'{name}.detach()' for name in names)}"]
+        if len(maker.outputs) > 2 or (len(maker.outputs) == 2 and maker.name == "LSTMCell"):
+            texts.insert(len(names) > 1, f"{names[-1]} = tuple(part.detach() for part in {names[-1]})")
+        for text in texts[:1] if len(names) > 1 else texts:
+            yield fix(
+                message("explain.fix.after_line", code=text, line=where.lineno), price, editor.insert_after(where, text)
+            )

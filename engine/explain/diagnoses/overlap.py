@@ -1,0 +1,64 @@
+"""Writes that are refused because elements share memory."""
+
+import ast
+
+from engine.explain.diagnoses.failure import Failure
+from engine.explain.history import bytes_of, layout_of
+from engine.explain.problem import Problem, copies, fix
+from engine.explain.remedies import copy_result, out_of_place
+from engine.message import message
+from engine.tracer.events import Operation
+
+_READ_ONLY_VIEWS = ("broadcast_to", "sliding_window_view", "diagonal", "diag")
+
+
+def shared_cells(failure: Failure) -> Problem | None:
+    if failure.type == "ValueError":
+        return _read_only(failure)
+    history, operation = failure.history, failure.operation
+    if operation is None or not operation.inputs or not layout_of(tensor := operation.inputs[0]).repeats_elements():
+        return None
+    dim = next(dim for dim, size in enumerate(tensor.shape) if size > 1 and not tensor.strides[dim])
+    behind = [each for each in history.views_behind(tensor, operation) if layout_of(each[1]).repeats_elements()]
+    cause = message("explain.nothing")
+    if behind:
+        cause = message("explain.shared_cells.cause", operator=behind[-1][0].name, line=behind[-1][0].at.line)
+    found = failure.problem("shared_cells", name=failure.name(), dim=dim, size=tensor.shape[dim], cause=cause)
+    found.objects, found.dims, found.lines = [tensor.id], [dim], [each[0].at.line for each in behind[-1:]]
+    if behind:
+        found.fixes += copy_result(history, *behind[-1])
+    found.fixes += out_of_place(history, operation, tensor)
+    return found
+
+
+def _read_only(failure: Failure) -> Problem | None:
+    """NumPy guards the same mistake by making such views read-only."""
+    history = failure.history
+    written: ast.AST = failure.operands[0] if failure.operands else ast.Pass()
+    while isinstance(written, ast.Subscript):
+        written = written.value
+    for maker in reversed(history.all(Operation)):
+        target = history.syntax.target_of(history.expression(maker))
+        if maker.name in _READ_ONLY_VIEWS and maker.outputs and history.text(target) == history.text(written, ""):
+            values = {"name": history.text(target), "operator": maker.name, "line": maker.at.line}
+            found = failure.problem("shared_cells", "read_only", **values)
+            found.objects, found.lines = [maker.outputs[0].id], [maker.at.line]
+            found.fixes += copy_result(history, maker, maker.outputs[0])
+            return found
+    return None
+
+
+def source_overlaps_target(failure: Failure) -> Problem | None:
+    inputs, nodes = failure.inputs, failure.operands
+    index = next((at for at in range(len(inputs) - 1, 0, -1) if inputs[at].storage == inputs[0].storage), None)
+    if index is None or not nodes:
+        return None
+    node = nodes[index] if len(nodes) == len(inputs) else nodes[-1]
+    if isinstance(nodes[0], ast.Subscript) and failure.operation and failure.operation.name == "setitem":
+        is_the_index = index < len(inputs) - 1 or (len(inputs) == 2 and inputs[1].dtype == "bool" != inputs[0].dtype)
+        node = nodes[0].slice if is_the_index else node
+    name = failure.history.text(node)
+    found = failure.problem("source_overlaps", target=failure.name(), source=name)
+    edits = failure.history.editor.chain(node, ".clone()")
+    found.fixes.append(fix(f"{name}.clone()", copies(bytes_of(inputs[index])), *edits))
+    return found

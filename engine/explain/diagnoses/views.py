@@ -1,0 +1,158 @@
+"""Views that cannot exist: strides that will not merge, a wrong count, no dims to swap, steps that go backwards."""
+
+import ast
+import re
+from math import prod
+
+from engine.explain.diagnoses.failure import Failure
+from engine.explain.history import bytes_of, layout_of
+from engine.explain.problem import FREE, Fix, Problem, copies, fix
+from engine.explain.syntax import called_name, is_method_call, shape_arguments
+from engine.layout import view_obstacle
+from engine.message import message
+from engine.tracer.events import Operation
+
+
+def _requested_shape(operation: Operation) -> tuple[int, ...] | None:
+    if operation.name.endswith("_as") and len(operation.inputs) > 1:
+        return operation.inputs[1].shape
+    sizes = (*operation.args[1:], *operation.keywords.values())
+    sizes = sizes[0] if len(sizes) == 1 and isinstance(sizes[0], tuple) else sizes
+    return sizes if sizes and all(type(size) is int for size in sizes) else None
+
+
+def impossible_view(failure: Failure) -> Problem | None:
+    operation, history = failure.operation, failure.history
+    if operation is None or not operation.inputs:
+        return None
+    tensor, name = operation.inputs[0], failure.name()
+    obstacle = view_obstacle(layout_of(tensor), _requested_shape(operation) or (-1,))
+    if obstacle is None:
+        return None
+    culprit = None
+    for maker, result in history.lineage(tensor, operation):
+        if layout_of(result).is_contiguous():
+            break
+        culprit = maker
+    cause = message("explain.nothing")
+    if culprit is not None:
+        cause = message("explain.impossible_view.cause", operator=history.operator_text(culprit), line=culprit.at.line)
+    size, stride = tensor.shape[obstacle.inner], tensor.strides[obstacle.inner]
+    found = failure.problem("impossible_view", name=name, size=size, stride=stride, cause=cause, **obstacle._asdict())
+    found.objects, found.dims = [tensor.id], [obstacle.outer, obstacle.inner]
+    found.lines = [culprit.at.line] if culprit else []
+    call, editor, price = failure.node, history.editor, copies(bytes_of(tensor))
+    if isinstance(call, ast.Call) and isinstance(call.func, ast.Attribute) and call.func.attr in ("view", "view_as"):
+        method = call.func.attr.replace("view", "reshape")
+        arguments = ", ".join(history.text(each) for each in call.args)
+        found.fixes.append(fix(f"{name}.{method}({arguments})", price, editor.rename(call.func, method)))
+        # Flattening is the one case in which the order of the elements may not matter.
+        source = history.operands(culprit)[:1] if culprit and culprit.effect == "view" and culprit.inputs else []
+        if culprit and source and isinstance(source[0], ast.Name) and len(_requested_shape(operation) or ()) == 1:
+            same_elements = prod(culprit.inputs[0].shape) == prod(tensor.shape) and 0 not in tensor.strides
+            if same_elements and culprit.inputs[0].storage == tensor.storage:
+                edit = editor.replace(call.func.value, source[0].id)
+                found.fixes.append(fix(f"{source[0].id}.view({arguments})", message("explain.price.other_order"), edit))
+    elif failure.operands:
+        found.fixes.append(fix(f"{name}.contiguous()", price, *editor.chain(failure.operands[0], ".contiguous()")))
+    return found
+
+
+def element_count(failure: Failure) -> Problem | None:
+    if not failure.inputs:
+        return None
+    tensor, name = failure.inputs[0], failure.name()
+    written = re.search(r"shape '?[\[(](.*?)[\])]", failure.text)
+    shape = tuple(
+        -1 if size == "newaxis" else int(size) for size in re.findall(r"-?\d+|newaxis", written[1] if written else "")
+    )
+    count, asked = prod(tensor.shape), abs(prod(shape))
+    values = {"name": name, "shape": str(tensor.shape), "count": count, "target": str(shape), "asked": asked}
+    variant = "indivisible" if -1 in shape else "text"
+    found = failure.problem("element_count", variant, origin=failure.origin(tensor, name), **values)
+    sizes = shape_arguments(failure.node)
+    if len(sizes) == len(shape) and count:
+        found.fixes = _other_sizes(failure, sizes, shape, tensor.shape)
+    return found
+
+
+def _other_sizes(failure: Failure, sizes: list[ast.expr], shape: tuple[int, ...], old: tuple[int, ...]) -> list[Fix]:
+    """Change one size so that the count fits. A size that the tensor already has is the last to be doubted."""
+    editor, count, fixes = failure.history.editor, prod(old), []
+    for dim in sorted(range(len(shape) - 1, -1, -1), key=lambda dim: shape[dim] in old):
+        others = prod(size for index, size in enumerate(shape) if index != dim)
+        if shape[dim] == -1 or not others or count % others:
+            continue
+        if others > 0:
+            choices = [(-1, count // others)]
+        else:  # another size is inferred: keep the leading or trailing dims whole
+            runs = [prod(old[1:]), old[-1]] if dim == len(shape) - 1 else [old[0]]
+            choices = [(size, size) for size in runs if old and count % (size * others) == 0]
+        for text, size in choices:
+            change = message("explain.fix.size", old=failure.history.text(sizes[dim]), new=text, size=size)
+            fixes.append(fix(change, FREE, editor.replace(sizes[dim], str(text))))
+    if not fixes and isinstance(failure.node, ast.Call) and is_method_call(failure.node):
+        flat = f"{called_name(failure.node)}({f'{old[0]}, ' if len(old) > 2 else ''}-1)"
+        fixes.append(fix(flat, FREE, editor.replace_method(failure.node, flat)))
+    return fixes
+
+
+def transpose_without_dims(failure: Failure) -> Problem | None:
+    call = failure.node
+    if not failure.inputs or not isinstance(call, ast.Call) or not isinstance(call.func, ast.Attribute):
+        return None
+    rank, name, editor = len(failure.inputs[0].shape), failure.name(), failure.history.editor
+    found = failure.problem("transpose_dims", name=name, rank=rank)
+    given = shape_arguments(call)
+    if len(given) == rank and rank > 1:
+        order = ", ".join(failure.history.text(each) for each in given)
+        found.fixes.append(fix(f"{name}.permute({order})", FREE, editor.rename(call.func, "permute")))
+    elif len(failure.operands) == 1:
+        dims = "0, 1" if rank == 2 else "-2, -1" if rank > 2 else "0, 0"
+        found.fixes.append(fix(f"{name}.transpose({dims})", FREE, editor.add_argument(call, dims)))
+        if rank > 2 and is_method_call(call):
+            reverse = f"permute({', '.join(map(str, range(rank - 1, -1, -1)))})"
+            found.fixes.append(fix(f"{name}.{reverse}", FREE, editor.replace_method(call, reverse)))
+    return found
+
+
+def negative_strides(failure: Failure) -> Problem | None:
+    array = next((each for each in failure.inputs if min(each.strides, default=0) < 0), None)
+    if array is None or failure.operation is None:
+        return None
+    history, name = failure.history, failure.name()
+    dim = next(dim for dim, stride in enumerate(array.strides) if stride < 0)
+    flips = [maker for maker, _ in history.views_behind(array, failure.operation) if min(maker.inputs[0].strides) >= 0]
+    cause = message("explain.nothing")
+    if flips:
+        cause = message(
+            "explain.negative_strides.cause", operator=history.operator_text(flips[0]), line=flips[0].at.line
+        )
+    found = failure.problem("negative_strides", name=name, dim=dim, stride=array.strides[dim], cause=cause)
+    found.dims = [dim]
+    if failure.operands:
+        edits = history.editor.chain(failure.operands[0], ".copy()")
+        found.fixes.append(fix(f"{name}.copy()", copies(bytes_of(array)), *edits))
+    return found
+
+
+def negative_step(failure: Failure) -> Problem | None:
+    node = failure.node
+    if not failure.inputs or not isinstance(node, ast.Subscript):
+        return None
+    found, editor = failure.problem("negative_step", name=failure.name()), failure.history.editor
+    items = node.slice.elts if isinstance(node.slice, ast.Tuple) else [node.slice]
+    texts = [ast.unparse(item) for item in items]
+    if "::-1" in texts and all(
+        isinstance(item, ast.Slice) or text == "..." for item, text in zip(items, texts, strict=True)
+    ):
+        ellipsis = texts.index("...") if "..." in texts else len(texts)
+        dims = [at if at < ellipsis else at - len(texts) for at, text in enumerate(texts) if text == "::-1"]
+        flip = f".flip({', '.join(map(str, dims))})"
+        if set(texts) <= {"::-1", ":", "..."}:
+            edits = [editor.replace(node, failure.history.source.segment(node.value) + flip)]
+        else:
+            edits = [editor.replace(item, ":") for item, text in zip(items, texts, strict=True) if text == "::-1"]
+            edits.append(editor.append(node, flip))
+        found.fixes.append(fix(failure.name() + flip, copies(bytes_of(failure.inputs[0])), *edits))
+    return found

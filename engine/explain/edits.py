@@ -1,0 +1,140 @@
+"""Small changes to the user's own text. Whatever an edit does not touch, comments and prompts included, is kept."""
+
+import ast
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from engine.tracer.source import Source
+
+_LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
+_TIGHT = (ast.Name, ast.Attribute, ast.Call, ast.Subscript, ast.List, ast.ListComp)
+
+Place = tuple[int, int]
+
+
+class Edit(NamedTuple):
+    start: Place
+    end: Place
+    text: str
+
+
+def apply(source: Source, edits: Sequence[Edit]) -> str | None:
+    """The whole program after the edits; None if they overlap or change nothing."""
+    starts = [0]
+    for line in _LINE.findall(source.text):
+        starts.append(starts[-1] + len(line))
+    newline = "\r\n" if "\r\n" in source.text else "\n"
+    pieces, done = [], 0
+    for edit in sorted(dict.fromkeys(edits), key=lambda edit: (edit.start, edit.end)):
+        start, end = (starts[min(line - 1, len(starts) - 1)] + column for line, column in (edit.start, edit.end))
+        if start < done:
+            return None
+        pieces += [source.text[done:start], edit.text.replace("\n", newline)]
+        done = end
+    program = "".join([*pieces, source.text[done:]])
+    return program if program != source.text else None
+
+
+def receiver(source: Source, node: ast.expr) -> str:
+    """An expression's text, in a form that a method call can follow."""
+    return source.segment(node) if isinstance(node, _TIGHT) else f"({source.segment(node)})"
+
+
+class Editor:
+    def __init__(self, source: Source) -> None:
+        self.source = source
+        self._lines = [line.rstrip("\r\n") for line in _LINE.findall(source.text)]
+
+    def _start(self, node: ast.AST) -> Place:
+        line, column, _, _ = self.source.span(node)
+        return line, column
+
+    def _end(self, node: ast.AST) -> Place:
+        _, _, line, column = self.source.span(node)
+        return line, column
+
+    def replace(self, node: ast.AST, text: str) -> Edit:
+        return Edit(self._start(node), self._end(node), text)
+
+    def prepend(self, node: ast.AST, text: str) -> Edit:
+        return Edit(self._start(node), self._start(node), text)
+
+    def append(self, node: ast.AST, text: str) -> Edit:
+        return Edit(self._end(node), self._end(node), text)
+
+    def wrap(self, node: ast.AST, before: str, after: str) -> tuple[Edit, ...]:
+        return self.prepend(node, before), self.append(node, after)
+
+    def chain(self, node: ast.expr, suffix: str) -> tuple[Edit, ...]:
+        """Follow an expression with `.method()` or `[index]`."""
+        if isinstance(node, _TIGHT):
+            return (self.append(node, suffix),)
+        return self.wrap(node, "(", f"){suffix}")
+
+    def rename(self, attribute: ast.Attribute, name: str) -> Edit:
+        line, column = self._end(attribute)
+        return Edit((line, column - len(attribute.attr)), (line, column), name)
+
+    def replace_method(self, call: ast.Call, text: str) -> Edit:
+        """Put `text` in place of the method's name and its arguments."""
+        assert isinstance(call.func, ast.Attribute)
+        return Edit(self.rename(call.func, "").start, self._end(call), text)
+
+    def add_argument(self, call: ast.Call, text: str) -> Edit:
+        given: list[ast.AST] = [*call.args, *call.keywords]
+        if given:
+            return self.append(max(given, key=self._end), f", {text}")
+        line, column = self._end(call)
+        return Edit((line, column - 1), (line, column - 1), text)
+
+    def _margin(self, statement: ast.stmt) -> str | None:
+        """What stands before a statement on its line: an indent or a prompt. None if other code does."""
+        line, column = self._start(statement)
+        tidy = self.source.lines[line - 1][: self.source.column(line, statement.col_offset)]
+        return None if tidy.strip() else self._lines[line - 1][:column].lstrip("\ufeff")
+
+    def insert_before(self, statement: ast.stmt, text: str) -> Edit:
+        margin = self._margin(statement)
+        return self.prepend(statement, f"{text}; " if margin is None else f"{text}\n{margin}")
+
+    def insert_after(self, statement: ast.stmt, text: str) -> Edit:
+        margin, (line, _) = self._margin(statement), self._end(statement)
+        if margin is None:
+            return self.append(statement, f"; {text}")
+        end = (line, len(self._lines[line - 1]))
+        return Edit(end, end, f"\n{margin}{text}")
+
+    def enclose(self, statement: ast.stmt, header: str) -> tuple[Edit, ...]:
+        """Put a statement under `with ...:` or `if ...:`."""
+        margin = self._margin(statement)
+        if margin is None or margin.strip():
+            return (self.prepend(statement, f"{header} "),)
+        indent = "\t" if "\t" in margin else "    "
+        later = range(statement.lineno + 1, (statement.end_lineno or 0) + 1)
+        return (
+            self.prepend(statement, f"{header}\n{margin}{indent}"),
+            *(Edit((line, 0), (line, 0), indent) for line in later),
+        )
+
+    def take_out(self, statement: ast.stmt) -> tuple[Edit, str]:
+        """Remove a statement's lines. Returns the edit, and its text with any comment, to insert elsewhere."""
+        if self._margin(statement) is None:
+            return self.replace(statement, "pass"), self.source.segment(statement)
+        (first, column), (last, _) = self._start(statement), self._end(statement)
+        return Edit((first, 0), (last + 1, 0), ""), "\n".join(self._lines[first - 1 : last])[column:]
+
+    def importing(self, module: str) -> tuple[Edit, ...]:
+        """An import of `module`, unless the program has it or leaves all its imports out."""
+        body = self.source.tidied.tree.body
+        imports = [statement for statement in body if isinstance(statement, ast.Import | ast.ImportFrom)]
+        names = (alias for each in imports if isinstance(each, ast.Import) for alias in each.names)
+        if any(alias.asname is None and alias.name.partition(".")[0] == module for alias in names):
+            return ()
+        if not imports and self.source.tidied.imports:
+            return ()
+        first = next(each for each in (*imports, *body) if getattr(each, "module", "") != "__future__")
+        if getattr(first, "decorator_list", None):
+            line = first.decorator_list[0].lineno  # type: ignore[attr-defined]
+            return (Edit((line, 0), (line, 0), f"import {module}\n"),)
+        return (self.insert_before(first, f"import {module}"),)

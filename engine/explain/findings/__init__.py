@@ -1,0 +1,30 @@
+"""Mistakes that raise nothing. A false alarm costs more trust than a miss, so each rule asks for evidence."""
+
+from engine.explain.findings.growing_graph import growing_graphs
+from engine.explain.findings.lost_write import lost_writes
+from engine.explain.findings.missing_grad import missing_grads
+from engine.explain.findings.overlapping_write import overlapping_writes
+from engine.explain.findings.pinned_storage import pinned_storages
+from engine.explain.findings.scrambled_view import scrambled_views
+from engine.explain.findings.stranded_cycle import stranded_cycles
+from engine.explain.history import History
+from engine.explain.problem import Problem
+
+_RULES = (
+    scrambled_views,
+    lost_writes,
+    overlapping_writes,
+    pinned_storages,
+    growing_graphs,
+    stranded_cycles,
+    missing_grads,
+)
+
+
+def find(history: History) -> list[Problem]:
+    """Each kind once for a line, in the order of lines."""
+    found: dict[tuple[int, str], Problem] = {}
+    for rule in _RULES:
+        for problem in rule(history):
+            found.setdefault((problem.at.line, problem.code), problem)
+    return [found[key] for key in sorted(found)]

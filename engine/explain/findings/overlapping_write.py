@@ -1,0 +1,68 @@
+"""A write to some elements changes others, because they share a cell."""
+
+from collections.abc import Iterator
+from math import prod
+
+import numpy as np
+
+from engine.explain.history import History, layout_of
+from engine.explain.problem import Problem, problem
+from engine.explain.remedies import copy_result
+from engine.tracer.events import TensorFacts, Write
+
+_MAX_ENUMERATED = 100_000
+_CHECKS_FOR_A_LINE = 8
+
+
+def overlapping_writes(history: History) -> Iterator[Problem]:
+    checks: dict[int, int] = {}
+    for write in history.all(Write):
+        checks[write.at.line] = checks.get(write.at.line, 0) + 1
+        writer = history.operation_of(write) if checks[write.at.line] <= _CHECKS_FOR_A_LINE else None
+        if writer is None or not writer.inputs or writer.inputs[0].storage != write.target.storage:
+            continue
+        views = [each for each in history.views_behind(writer.inputs[0], writer) if _may_overlap(each[1])]
+        if not views or write.target.offset < 0:
+            continue
+        maker, view = views[-1]
+        meant, changed = prod(write.target.shape), _elements_on(view, write.target)
+        if changed > meant:
+            values = {"name": history.name_of(view, writer), "operator": maker.name, "line": maker.at.line}
+            found = problem("overlapping_write", write.at, meant=meant, changed=changed, **values)
+            found.objects, found.lines = [view.id], [maker.at.line]
+            found.dims = [dim for dim, size in enumerate(view.shape) if size > 1 and not view.strides[dim]]
+            found.fixes += copy_result(history, maker, view)
+            checks[write.at.line] = _CHECKS_FOR_A_LINE
+            yield found
+
+
+def _may_overlap(tensor: TensorFacts) -> bool:
+    """False if each dim steps clear of all that the dims inside it span."""
+    span = 0
+    for stride, size in sorted((abs(stride), size) for stride, size in zip(tensor.strides, tensor.shape, strict=True)):
+        if size > 1 and stride <= span:
+            return True
+        span += stride * (size - 1)
+    return False
+
+
+def _cells(tensor: TensorFacts) -> np.ndarray:
+    cells = np.array([tensor.offset])
+    for size, stride in zip(tensor.shape, tensor.strides, strict=True):
+        cells = (cells[:, None] + np.arange(size) * stride).ravel()
+    return cells
+
+
+def _without_repeats(tensor: TensorFacts) -> TensorFacts:
+    return tensor._replace(
+        shape=tuple(size if stride else min(size, 1) for size, stride in zip(tensor.shape, tensor.strides, strict=True))
+    )
+
+
+def _elements_on(view: TensorFacts, written: TensorFacts) -> int:
+    """How many elements of `view` lie on the written cells."""
+    distinct, target = _without_repeats(view), _without_repeats(written)
+    repeats = prod(view.shape) // max(prod(distinct.shape), 1)
+    if max(prod(distinct.shape), prod(target.shape)) > _MAX_ENUMERATED:
+        return repeats * prod(target.shape) if layout_of(view).repeats_elements() else 0
+    return repeats * int(np.isin(_cells(distinct), _cells(target)).sum())

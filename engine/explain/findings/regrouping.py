@@ -1,0 +1,110 @@
+"""Which source dims make up each dim, and whether a new shape cuts across them."""
+
+from collections.abc import Iterator, Sequence
+from math import prod
+from typing import NamedTuple
+
+from engine.explain.history import History
+from engine.tracer.events import Dims, Operation, TensorFacts
+
+Factors = tuple[Dims, ...]
+"""For each dim, the sizes of the source dims that were merged into it, outermost first."""
+
+_MERGING = frozenset({"view", "reshape", "flatten", "ravel", "view_as", "reshape_as"})
+
+
+class Move(NamedTuple):
+    """The dim `source` of the shape `old` has the size of the new dim `target`, but not its elements."""
+
+    old: Dims
+    source: int
+    target: int
+
+
+def groups(old: Dims, new: Dims) -> Iterator[tuple[list[int], list[int]]]:
+    """The smallest runs of old and new dims that hold the same elements. Dims of size 1 are left out."""
+    olds, news = ([dim for dim, size in enumerate(shape) if size != 1][::-1] for shape in (old, new))
+    while olds and news:
+        taken, given = [olds.pop()], [news.pop()]
+        while (left := prod(old[dim] for dim in taken)) != (right := prod(new[dim] for dim in given)):
+            if not (olds if left < right else news):
+                return
+            (taken if left < right else given).append((olds if left < right else news).pop())
+        yield taken, given
+
+
+def moved_dim(old: Dims, new: Dims, explicit: Sequence[bool]) -> Move | None:
+    """`explicit` tells which new sizes were written as they are, not inferred or computed."""
+    for taken, given in groups(old, new):
+        if len(taken) < 2 or len(given) < 2:
+            continue
+        all_explicit = all(explicit[dim] for dim in given)
+        moves = []
+        for source in taken:
+            for target in given:
+                if old[source] != new[target] or not explicit[target]:
+                    continue
+                # (B, H * d) to (B * H, d) only moves a boundary, even if B happens to equal d. Likewise backwards.
+                cuts_last = (source, target) == (taken[0], given[-1]) and old[taken[-1]] % new[target] == 0
+                cuts_first = (source, target) == (taken[-1], given[0]) and old[taken[0]] % new[target] == 0
+                if all_explicit or not (cuts_last or cuts_first):
+                    moves.append(Move(old, source, target))
+        if moves:
+            return min(moves, key=lambda move: move.source != move.target)
+    return None
+
+
+def swapped_factors(factors: Factors, new: Dims) -> Move | None:
+    """A dim that was merged from (B, T) is split as (T, B)."""
+    old = tuple(map(prod, factors))
+    for taken, given in groups(old, new):
+        parts, sizes = factors[taken[0]], tuple(new[dim] for dim in given)
+        if len(taken) == 1 and parts != sizes and sorted(parts) == sorted(sizes):
+            unmerged = (*old[: taken[0]], *parts, *old[taken[0] + 1 :])
+            return moved_dim(unmerged, new, [True] * len(new))
+    return None
+
+
+class SourceDims:
+    """Follows merged dims through the log. Tensors in which nothing was merged are not recorded."""
+
+    def __init__(self, history: History) -> None:
+        self._of_input: dict[int, Factors] = {}
+        known: dict[int, Factors] = {}
+        for operation in history.all(Operation):
+            if not operation.outputs or operation.effect in ("write", "same"):
+                continue
+            factors = known.get(operation.inputs[0].id) if operation.inputs else None
+            if factors and tuple(map(prod, factors)) != operation.inputs[0].shape:
+                factors = None
+            result = operation.outputs[0]
+            known.pop(result.id, None)
+            if factors:
+                self._of_input[id(operation)] = factors
+            if operation.name in _MERGING and operation.inputs and 0 not in result.shape:
+                factors = _merged(factors or tuple((size,) for size in operation.inputs[0].shape), result.shape)
+            elif factors:
+                factors = _carried(factors, operation.inputs[0], result, operation.effect == "view")
+            if factors and any(len(parts) > 1 for parts in factors):
+                known[result.id] = factors
+
+    def of(self, operation: Operation) -> Factors | None:
+        """Those of the operator's first input."""
+        return self._of_input.get(id(operation))
+
+
+def _merged(factors: Factors, new: Dims) -> Factors:
+    merged = [(size,) for size in new]
+    for taken, given in groups(tuple(map(prod, factors)), new):
+        if len(given) == 1:
+            merged[given[0]] = tuple(part for dim in taken for part in factors[dim])
+    return tuple(merged)
+
+
+def _carried(factors: Factors, source: TensorFacts, result: TensorFacts, is_view: bool) -> Factors:
+    """A view's dims are known by size and stride. Other operators keep the leading dim, as layers keep the batch."""
+    if is_view:
+        by_step = dict(zip(zip(source.shape, source.strides, strict=True), factors, strict=True))
+        return tuple(by_step.get(step, step[:1]) for step in zip(result.shape, result.strides, strict=True))
+    leading = factors[:1] if source.shape[:1] == result.shape[:1] else ()
+    return (*leading, *((size,) for size in result.shape[len(leading) :]))

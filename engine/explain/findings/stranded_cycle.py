@@ -1,0 +1,93 @@
+"""Tensor or array memory waits for the collector, because a cycle keeps it."""
+
+import ast
+from collections import defaultdict
+from collections.abc import Iterator
+
+from engine.explain.history import History
+from engine.explain.problem import Fix, Problem, fix, problem
+from engine.explain.syntax import called_name
+from engine.message import message
+from engine.tracer.events import Collected, Stranded
+
+_BACK_POINTERS = ("parent", "owner", "prev", "output", "result", "model", "trainer", "self", "me")
+"""Parts of names that people give to the link that points against ownership. That is the one to weaken."""
+
+
+def stranded_cycles(history: History) -> Iterator[Problem]:
+    by_line: dict[int, list[Stranded]] = defaultdict(list)
+    for each in history.all(Stranded):
+        by_line[each.closing_line].append(each)
+    for line, strandings in by_line.items():
+        if all(_is_collected_by_hand(history, each, strandings) for each in strandings[:20]):
+            continue
+        first = strandings[0]
+        ring = " → ".join(part for pair in zip(first.types, first.labels, strict=True) for part in pair if part)
+        values = {"ring": f"{ring} → {first.types[0]}", "size": first.bytes, "line": first.at.line}
+        found = problem("stranded_cycle", first.at._replace(line=line), **values)
+        found.tab, found.objects, found.lines = "references", first.cycle, [first.at.line]
+        found.fixes += _weakening(history, first)
+        if statement := history.syntax.statement_on(first.at.line):
+            edits = (*history.editor.importing("gc"), history.editor.insert_after(statement, "gc.collect()"))
+            change = message("explain.fix.after_line", code="gc.collect()", line=statement.lineno)
+            found.fixes.append(fix(change, message("explain.price.collects"), *edits))
+        yield found
+
+
+def _is_collected_by_hand(history: History, stranded: Stranded, all_of_line: list[Stranded]) -> bool:
+    """A program that calls `gc.collect()` before more piles up knows what it is doing."""
+    collection = next((each for each in history.after(stranded, Collected) if stranded.cycle[0] in each.objects), None)
+    if collection is None:
+        return False
+    return not any(stranded.at.step < each.at.step < collection.at.step for each in all_of_line)
+
+
+def _weakening(history: History, stranded: Stranded) -> Iterator[Fix]:
+    syntax = history.syntax
+    links = [
+        each
+        for each in syntax.all(ast.Assign)
+        if getattr(each.targets[0], "attr", None) in stranded.labels and not isinstance(each.value, ast.Constant)
+    ]
+    backwards = [each for each in links if any(word in each.targets[0].attr for word in _BACK_POINTERS)]  # type: ignore[attr-defined]
+    closing = syntax.statement_on(stranded.closing_line)
+    for statement in list(dict.fromkeys([*backwards, closing]))[:2]:
+        if isinstance(statement, ast.Assign):
+            yield from _weaken(history, statement.value, statement.targets[0], stranded)
+        elif isinstance(statement, ast.Expr) and called_name(statement.value) in ("append", "add"):
+            yield from _weaken(history, statement.value.args[0], None, stranded)  # type: ignore[attr-defined]
+
+
+def _weaken(history: History, value: ast.expr, target: ast.expr | None, stranded: Stranded) -> Iterator[Fix]:
+    editor, label = history.editor, getattr(target, "attr", "")
+    text, price = history.source.segment(value), message("explain.price.weak", size=stranded.bytes)
+    leads_to = (
+        stranded.types[(stranded.labels.index(label) + 1) % len(stranded.types)] if label in stranded.labels else ""
+    )
+    uses = [each for each in history.syntax.all(ast.Attribute) if each.attr == label and each is not target]
+    edits = list(editor.importing("weakref"))
+    if isinstance(value, ast.List | ast.Tuple):
+        new = text
+        edits += [edit for item in value.elts for edit in editor.wrap(item, "weakref.proxy(", ")")]
+    elif leads_to in ("list", "tuple"):
+        new = f"[weakref.proxy(each) for each in {text}]"
+        edits.append(editor.replace(value, new))
+    elif label and all(isinstance(each.ctx, ast.Load) for each in uses):
+        # A plain weak reference is called to get its target. A proxy is for where other assignments rule that out.
+        new = f"weakref.{'WeakMethod' if leads_to == 'method' else 'ref'}({text})"
+        edits += [editor.replace(value, new), *(editor.append(each, "()") for each in uses)]
+    else:
+        new = f"weakref.proxy({text})"
+        edits.append(editor.replace(value, new))
+    shown = "weakref.proxy(…)" if new == text else new
+    yield fix(message("explain.fix.on_line", code=shown, line=value.lineno), price, *edits)
+    if "weakref.ref(" in new:  # the attribute may also be None
+        guarded = f"weakref.proxy({text}) if {text} is not None else None"
+        if isinstance(value, ast.Name) and any(value.id == each.arg for each in _optional_parameters(history)):
+            change = message("explain.fix.on_line", code=f"weakref.proxy({text})", line=value.lineno)
+            yield fix(change, price, *editor.importing("weakref"), editor.replace(value, guarded))
+
+
+def _optional_parameters(history: History) -> Iterator[ast.arg]:
+    for signature in history.syntax.all(ast.arguments):
+        yield from signature.args[len(signature.args) - len(signature.defaults) :]

@@ -1,0 +1,81 @@
+"""Fixes that several problems share."""
+
+import ast
+from collections.abc import Iterator
+
+from engine.explain.history import History, bytes_of, copy_method
+from engine.explain.problem import Fix, copies, fix
+from engine.explain.syntax import called_name, is_method_call, keyword
+from engine.message import Message, message
+from engine.tracer.events import Operation, TensorFacts
+
+
+def copy_result(history: History, operation: Operation, result: TensorFacts) -> Iterator[Fix]:
+    """Give what an operator returns a storage of its own."""
+    node, method, price = history.expression(operation), copy_method(result), copies(bytes_of(result))
+    target, statement = history.syntax.target_of(node), history.syntax.statement(operation.at)
+    if isinstance(node, ast.expr) and len(operation.outputs) == 1:
+        change = message("explain.fix.on_line", code=history.text(node) + method, line=operation.at.line)
+        yield fix(change, price, *history.editor.chain(node, method))
+    elif isinstance(target, ast.Tuple) and len(target.elts) == len(operation.outputs) and statement:
+        name = history.source.segment(target.elts[operation.outputs.index(result)])
+        yield fix(f"{name} = {name}{method}", price, history.editor.insert_after(statement, f"{name} = {name}{method}"))
+    elif isinstance(node, ast.expr) and isinstance(parent := history.syntax.parents[node], ast.Subscript):
+        yield fix(history.text(parent) + method, price, *history.editor.chain(parent, method))
+
+
+def out_of_place(history: History, operation: Operation, target: TensorFacts) -> Iterator[Fix]:
+    """Turn a write into an operator that makes a new tensor."""
+    editor, source = history.editor, history.source
+    node, statement = history.expression(operation), history.syntax.statement(operation.at)
+    price = message("explain.price.allocates", size=bytes_of(target))
+
+    def on_line(code: str, line: int = operation.at.line) -> Message:
+        return message("explain.fix.on_line", code=code, line=line)
+
+    if isinstance(node, ast.AugAssign) and not isinstance(node.target, ast.Subscript):
+        name, value = source.segment(node.target), source.segment(node.value)
+        symbol = ast.unparse(ast.BinOp(ast.Name("a"), node.op, ast.Name("b")))[2:-2]
+        loose = isinstance(node.value, ast.BinOp | ast.IfExp | ast.Compare | ast.BoolOp) and not _binds_tighter(node)
+        text = f"{name} = {name} {symbol} {f'({value})' if loose else value}"
+        yield fix(on_line(text), price, editor.replace(node, text))
+    elif isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute) and called_name(node).endswith("_"):
+        edits = [editor.rename(node.func, node.func.attr[:-1])]
+        subject = node.func.value if is_method_call(node) else node.args[0]
+        if isinstance(statement, ast.Expr) and statement.value is node:
+            edits.append(editor.prepend(statement, f"{source.segment(subject)} = "))
+        if hasattr(subject, "id") or not isinstance(statement, ast.Expr):
+            yield fix(on_line(f"{node.func.attr[:-1]}(…)"), price, *edits)
+    elif isinstance(node, ast.Call):
+        flagged = [node] if keyword(node, "inplace") else list(history.syntax.all(ast.Call))
+        flags = [flag for call in flagged if (flag := _inplace_flag(call, operation.name)) is not None]
+        if flags:
+            yield fix(on_line("inplace=False", flags[0].lineno), price, *(editor.replace(f, "False") for f in flags))
+    if statement is not None and (root := _written_name(history, operation)) is not None:
+        text = f"{root} = {root}{copy_method(target)}"
+        change = message("explain.fix.before_line", code=text, line=statement.lineno)
+        yield fix(change, copies(target.storage_bytes), editor.insert_before(statement, text))
+
+
+def _binds_tighter(node: ast.AugAssign) -> bool:
+    inner = getattr(node.value, "op", None)
+    return isinstance(node.op, ast.Add | ast.Sub) and isinstance(inner, ast.Mult | ast.Div | ast.MatMult | ast.Pow)
+
+
+def _inplace_flag(call: ast.Call, layer: str) -> ast.expr | None:
+    if called_name(call).lower() != layer.lower():
+        return None
+    last = call.args[-1] if call.args else None
+    return keyword(call, "inplace") or (last if isinstance(last, ast.Constant) and last.value is True else None)
+
+
+def _written_name(history: History, operation: Operation) -> str | None:
+    """The `x` of `x[0] = 1`, `x[0] += 1` and `x[0].zero_()`."""
+    node = history.expression(operation)
+    given = history.operands(operation)
+    if not given or (isinstance(node, ast.AugAssign) and not isinstance(node.target, ast.Subscript)):
+        return None
+    root = given[0]
+    while isinstance(root, ast.Subscript):
+        root = root.value
+    return history.source.segment(root) if isinstance(root, ast.Name | ast.Attribute) else None

@@ -1,0 +1,113 @@
+"""Finds the expression behind an event, and its parts."""
+
+import ast
+from collections.abc import Iterator
+from functools import cached_property
+from itertools import islice
+from types import CodeType
+from typing import TypeVar
+
+from engine.tracer.events import At
+from engine.tracer.source import Source, position
+from engine.tracer.stack import code_objects
+
+Node = TypeVar("Node", bound=ast.AST)
+
+_LIBRARIES = frozenset({"torch", "np", "numpy", "F", "einops"})
+
+
+class Syntax:
+    def __init__(self, source: Source, code: CodeType) -> None:
+        self.tree = source.tidied.tree
+        self._code = code
+        self._found: dict[tuple[int, int], ast.AST | None] = {}
+
+    @cached_property
+    def parents(self) -> dict[ast.AST, ast.AST]:
+        return {child: parent for parent in ast.walk(self.tree) for child in ast.iter_child_nodes(parent)}
+
+    def all(self, kind: type[Node]) -> Iterator[Node]:
+        return (node for node in self.parents if isinstance(node, kind))
+
+    def expression(self, at: At) -> ast.AST | None:
+        """The node whose instruction was running. An augmented assignment is its statement."""
+        key = (at.code, at.instruction)
+        if at.instruction and key not in self._found:
+            places = code_objects(self._code)[at.code].co_positions()
+            first, last, start, end = next(islice(places, at.instruction // 2, None))
+            ending = [n for n in self.parents if isinstance(n, ast.expr | ast.stmt) and position(n)[2:] == (last, end)]
+            exact = [node for node in ending if position(node)[:2] == (first, start)]
+            # A method call that is broken over lines is placed at its name.
+            self._found[key] = (exact or [node for node in ending if isinstance(node, ast.Call)][-1:] or [None])[-1]
+        return self._found.get(key)
+
+    def around(self, node: ast.AST | None) -> Iterator[ast.AST]:
+        """The node, and all that it lies within."""
+        while node is not None:
+            yield node
+            node = self.parents.get(node)
+
+    def statement(self, at: At) -> ast.stmt | None:
+        node = self.expression(at)
+        if node is None:
+            return self.statement_on(at.line)
+        return next(each for each in self.around(node) if isinstance(each, ast.stmt))
+
+    def statement_on(self, line: int) -> ast.stmt | None:
+        covering = [each for each in self.all(ast.stmt) if each.lineno <= line <= (each.end_lineno or 0)]
+        return covering[-1] if covering else None
+
+    def loop_around(self, node: ast.AST | None) -> ast.For | ast.While | None:
+        return next((each for each in self.around(node) if isinstance(each, ast.For | ast.While)), None)
+
+    def target_of(self, node: ast.AST | None) -> ast.expr | None:
+        """What this expression's value is assigned to."""
+        parent = self.parents.get(node) if node else None
+        if isinstance(node, ast.AugAssign):
+            return node.target
+        if isinstance(parent, ast.Assign) and parent.value is node:
+            return parent.targets[0]
+        return parent.target if isinstance(parent, ast.AnnAssign) else None
+
+
+def is_method_call(node: ast.AST | None) -> bool:
+    """As `x.view(...)` is, and `torch.reshape(x, ...)` is not."""
+    if not isinstance(node, ast.Call) or not isinstance(node.func, ast.Attribute):
+        return False
+    root = node.func.value
+    while isinstance(root, ast.Attribute):
+        root = root.value
+    return not (isinstance(root, ast.Name) and root.id in _LIBRARIES)
+
+
+def operands(node: ast.AST | None, called: str | None = None) -> list[ast.expr]:
+    """An operator's operands in order, with a method's receiver first. `called` tells `x.add(y)` from `self.fc(x)`."""
+    match node:
+        case ast.Call(func=ast.Attribute(value=value, attr=name)) if is_method_call(node) and called in (None, name):
+            return [value, *node.args]
+        case ast.Call(args=args):
+            return list(args)
+        case ast.BinOp(left=left, right=right) | ast.AugAssign(target=left, value=right):
+            return [left, right]
+        case ast.Compare(left=left, comparators=others):
+            return [left, *others]
+        case ast.Subscript(value=value) | ast.Attribute(value=value) | ast.UnaryOp(operand=value):
+            return [value]
+    return []
+
+
+def shape_arguments(call: ast.AST | None) -> list[ast.expr]:
+    """The sizes given to `view`, `reshape` or `expand`, one expression each; empty if they are not written out."""
+    given = operands(call)[1:] if isinstance(call, ast.Call) else []
+    if len(given) == 1 and isinstance(given[0], ast.Tuple | ast.List):
+        given = given[0].elts
+    return [] if any(isinstance(each, ast.Starred) for each in given) else given
+
+
+def keyword(call: ast.AST | None, *names: str) -> ast.expr | None:
+    return next((each.value for each in getattr(call, "keywords", ()) if each.arg in names), None)
+
+
+def called_name(node: ast.AST | None) -> str:
+    function = node.func if isinstance(node, ast.Call) else None
+    return getattr(function, "attr", None) or getattr(function, "id", "")
