@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, ClassVar, NamedTuple, TypeVar
 
 from engine import observer
@@ -69,9 +69,16 @@ class Derivative:
             mode.deferred.append(Recording(node, outputs, saved))
         else:
             observer.current.recorded(node)
-            for name, value in saved.items():
+            for name, value in in_saving_order(saved, outputs):
                 save(node, name, value, outputs)
         return result
+
+
+def in_saving_order(saved: dict[str, Any], outputs: Sequence[Tensor]) -> Iterable[tuple[str, Any]]:
+    """Only pack hooks can tell: PyTorch saves inputs by the alphabet, and then results."""
+    if not mode.saved_hooks:
+        return saved.items()
+    return sorted(saved.items(), key=lambda item: (item[1] is outputs[0] or item[0].startswith("result"), item[0]))
 
 
 def save(node: Node, name: str, value: Any, outputs: Sequence[Any] = ()) -> None:

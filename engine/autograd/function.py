@@ -12,6 +12,8 @@ from engine.autograd.derivatives import save
 from engine.autograd.history import CUSTOM_FUNCTION, MANY_VIEWS, check_recordable_write, edge_of, rebase, view_of
 from engine.autograd.mode import mode, recording
 from engine.autograd.node import Grads, Node
+from engine.autograd.saved import SavedTensor
+from engine.tensor.arguments import type_name
 from engine.tensor.calls import as_one_operator, call_program
 from engine.tensor.filling import filled
 from engine.tensor.refusals import unsupported
@@ -51,6 +53,11 @@ class FunctionCtx(Node):
 
     saved_variables = saved_tensors
 
+    def _release(self) -> None:
+        if next(self._saved_tensors(), None) is None:
+            self._saved["tensors"] = SavedTensor()  # reading `saved_tensors` is to fail even if there were none
+        super()._release()
+
     def _run(self, grads: Grads, needs: Sequence[bool]) -> Sequence[Tensor | None]:
         if self._materialize:
             grads = [
@@ -72,7 +79,7 @@ class FunctionCtx(Node):
                     "where forward's argument was not a tensor"
                 )
             if result is not None and not isinstance(result, Tensor):
-                raise TypeError(f"expected Variable or None (got {type(result).__name__})")
+                raise RuntimeError(f"expected Variable or None (got {type_name(result)})")
         return [result for result, is_tensor in zip(results, self._is_tensor, strict=False) if is_tensor]
 
 
@@ -128,16 +135,16 @@ def _apply(function: type[Function], *args: Any) -> Any:
             returned = call_program(function.forward, *args)
             call_program(function.setup_context, ctx, args, returned)
     outputs = _connect(ctx, args, returned if isinstance(returned, tuple) else (returned,), recorded)
-    to_save, ctx.to_save, ctx._dirty, ctx._plain = ctx.to_save, (), (), ()
+    to_save, plain = ctx.to_save, ctx._plain
+    ctx.to_save = ctx._dirty = ctx._plain = ()
     if recorded:
+        own = [output if tracks(output) and not _among(output, plain) else None for output in outputs]
         for position, tensor in enumerate(to_save):
             if tensor is not None and not isinstance(tensor, Tensor):
                 raise TypeError(
                     f"save_for_backward can only save variables, but argument {position} is a {type(tensor).__name__}"
                 )
-        save(
-            ctx, "tensors", list(to_save), [t if isinstance(t, Tensor) and t._grad_fn is ctx else None for t in outputs]
-        )
+        save(ctx, "tensors", list(to_save), own)
     return tuple(outputs) if isinstance(returned, tuple) else outputs[0]
 
 

@@ -66,7 +66,7 @@ def _check_history_can_change(view: Tensor, what: str) -> None:
     if origin is None:
         return
     if view._grad_fn is not None:
-        subject = f"Output {view._output_nr} of {view._grad_fn.name().removesuffix('Backward0')} is a view"
+        subject = f"Output {view._output_nr} of {view._grad_fn.name().partition('Backward')[0]} is a view"
     elif origin in (NO_GRAD, INFERENCE):
         subject = f"A view was created in {origin} mode"
     else:

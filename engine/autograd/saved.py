@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 class SavedTensor:
-    __slots__ = ("edge", "number", "output_nr", "packed", "released", "tensor", "unpack_hook", "version")
+    __slots__ = ("edge", "had_node", "number", "output_nr", "packed", "released", "tensor", "unpack_hook", "version")
 
     def __init__(self) -> None:
         self.tensor: Tensor | None = None
@@ -24,7 +24,7 @@ class SavedTensor:
         """PyTorch saves the 2 of `x * 2` as a tensor too, and releases it like one."""
         self.output_nr: int | None = None
         self.version = 0
-        self.released = False
+        self.had_node = self.released = False
         self.packed: Any = None
         """What a pack hook returned, in place of `tensor`."""
         self.unpack_hook: Callable[[Any], Any] | None = None
@@ -35,6 +35,7 @@ class SavedTensor:
         if tensor._counter is None:
             raise RuntimeError("Inference tensors cannot be saved for backward: clone one outside inference mode first")
         self.version, self.output_nr = tensor._counter.value, output_nr
+        self.had_node = tensor._grad_fn is not None
         if not mode.saved_hooks:
             self.tensor = tensor if output_nr is None else detached(tensor)
             return
@@ -70,6 +71,10 @@ class SavedTensor:
                 f"and it is now at version {version_of(tensor)}."
             )
         elif self.output_nr is None:
+            if self.had_node and tensor._grad_fn is None:
+                raise RuntimeError(
+                    "Trying to use a saved tensor that has been detached in-place. Use detach() instead."
+                )
             return tensor
         return self._with_history(detached(tensor), node)
 

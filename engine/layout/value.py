@@ -48,6 +48,15 @@ class Layout(NamedTuple):
         """Whether some permutation of the dims is contiguous: no gaps and no overlap."""
         return self.is_contiguous() or self.is_packed(sorted(range(len(self.shape)), key=self.strides.__getitem__))
 
+    def may_overlap(self) -> bool:
+        """Whether some dim's step is short enough to land within the reach of the dims inside it."""
+        reach = 0
+        for stride, size in sorted(zip(self.strides, self.shape, strict=True)):
+            if size > 1 and stride <= reach:
+                return True
+            reach += stride * (size - 1)
+        return False
+
     def repeats_elements(self) -> bool:
         """Whether a dim stands still, as after `expand`. Like PyTorch, this looks for no subtler overlap."""
         return (

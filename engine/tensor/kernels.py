@@ -14,6 +14,7 @@ from engine.layout.ordering import SCALAR
 from engine.tensor.budget import MAX_ELEMENTS, budget
 from engine.tensor.devices import CPU, META, Device
 from engine.tensor.dtypes import DType, result_type
+from engine.tensor.overlapping import in_sequence
 from engine.tensor.storage import Array, Recipe, Storage, ledger
 from engine.tensor.tensor import Operand, Tensor, new_tensor
 
@@ -32,8 +33,13 @@ def window(buffer: Array, layout: Layout, dtype: DType) -> Array:
     return np.ndarray(layout.shape, dtype.numpy, buffer, layout.offset * size, [step * size for step in layout.strides])
 
 
+def store(memory: Array, source: Any) -> None:
+    """Write with broadcasting and conversion. A float reaches uint8 by way of int64, so a negative one wraps round."""
+    memory[...] = np.asarray(source).astype(np.int64) if memory.dtype == np.uint8 else source
+
+
 def has_values(tensor: Tensor) -> bool:
-    """Whether values can be had, without making them yet. An expanded view can be too large though its storage is not."""
+    """Whether values can be had, without making them. An expanded view can be too large though its storage is not."""
     count = prod(tensor._layout.shape)
     storage = tensor._storage
     return count == 0 or (storage._known and (count <= MAX_ELEMENTS or storage._loan is not None))
@@ -132,7 +138,7 @@ def compute_many(
             empty = not any(tensor._storage._count for tensor in tensors)
             for tensor, computed in zip(tensors, [0] * len(tensors) if empty else kernel(*arrays), strict=True):
                 buffer = np.zeros(tensor._storage._count, tensor._dtype.numpy)
-                window(buffer, tensor._layout, tensor._dtype)[...] = computed
+                store(window(buffer, tensor._layout, tensor._dtype), computed)
                 tensor._storage.hold(buffer)
     for tensor in tensors:
         tensor._storage.announce()
@@ -204,9 +210,7 @@ def operand_layout(operand: Operand, dtype: DType) -> Layout:
 def cast(array: Any, dtype: DType) -> Array:
     """An array or number as `dtype` would hold it, in the type that arithmetic is done in."""
     array = np.asarray(array)
-    if array.dtype == dtype.working:
-        return array
-    return array.astype(dtype.working)
+    return array.astype(dtype.working, copy=False)
 
 
 def elementwise(kernel: Kernel, *operands: Operand, dtype: DType | None = None, returns: DType | None = None) -> Tensor:
@@ -215,6 +219,9 @@ def elementwise(kernel: Kernel, *operands: Operand, dtype: DType | None = None, 
     layout = elementwise_layout([operand_layout(operand, common) for operand in operands])
 
     def run(*arrays: Any) -> tuple[Any]:
-        return (kernel(*[cast(array, common) for array in arrays]),)
+        converted = [cast(array, common) for array in arrays]
+        if ledger.overwriting is operands[0] and ledger.overwriting._dtype is common:
+            return (in_sequence(ledger.overwriting, operands, converted, kernel),)
+        return (kernel(*converted),)
 
     return compute_many(run, operands, [(layout, returns or common)])[0]

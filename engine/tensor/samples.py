@@ -44,6 +44,9 @@ class Draw(Protocol):
     def broadcastable(self, dtype: str | None = None) -> Any:
         """Another tensor that broadcasts with `x`."""
 
+    def invertible(self, shape: Sequence[int]) -> Any:
+        """Square matrices that are far from singular."""
+
     def indices(self, shape: Sequence[int], size: int) -> Any:
         """An int64 tensor of values from 0 to `size - 1`."""
 

@@ -46,11 +46,13 @@ class Loan:
 class Ledger:
     """What is known about all storages together."""
 
-    __slots__ = ("next_address", "on_gpu", "peak_on_gpu", "scratch")
+    __slots__ = ("next_address", "on_gpu", "overwriting", "peak_on_gpu", "scratch")
 
     def __init__(self) -> None:
         self.scratch = False
         """New storages are the engine's own working space, which PyTorch would not allocate: nobody is told."""
+        self.overwriting: Any = None
+        """The tensor that the result being computed is to be written into."""
         self.on_gpu = 0
         self.peak_on_gpu = 0
         self.next_address = 0x2000_0000_0000

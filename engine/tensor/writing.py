@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 
 from engine import observer
-from engine.autograd.derivatives import Recording, save
+from engine.autograd.derivatives import Recording, in_saving_order, save
 from engine.autograd.history import check_recordable_write, rebase
 from engine.autograd.mode import mode
 from engine.layout import fresh_layout, preserved_layout
 from engine.tensor.budget import budget
 from engine.tensor.dtypes import can_cast
-from engine.tensor.kernels import Kernel, has_values, live_values
+from engine.tensor.kernels import Kernel, has_values, live_values, store
 from engine.tensor.storage import Recipe, Storage, ledger
 from engine.tensor.tensor import Tensor, detached, tracks
 
@@ -86,10 +86,6 @@ def update(target: Tensor, kernel: Kernel, operands: Sequence[Any] = ()) -> None
     target._storage.forget()
 
 
-def _assign(memory: Any, source: Any) -> None:
-    memory[...] = source
-
-
 def assign(target: Tensor, source: Any) -> None:
     """A bare write of a tensor, array or number that broadcasts to the target."""
     storage = target._storage
@@ -100,7 +96,7 @@ def assign(target: Tensor, source: Any) -> None:
             return
         if not storage._known:
             storage.follow(ZEROS)  # every value is about to be known again
-    update(target, _assign, (source,))
+    update(target, store, (source,))
 
 
 def assign_recipe(target: Tensor, recipe: Recipe) -> None:
@@ -110,7 +106,7 @@ def assign_recipe(target: Tensor, recipe: Recipe) -> None:
         return
     shape, count = target._layout.shape, target._layout.numel
     update(
-        target, lambda memory: _assign(memory, np.broadcast_to(recipe.make(count, *recipe.args), count).reshape(shape))
+        target, lambda memory: store(memory, np.broadcast_to(recipe.make(count, *recipe.args), count).reshape(shape))
     )
 
 
@@ -126,7 +122,7 @@ def finish_write(
 ) -> Tensor:
     """Carry out `write` as an in-place operator: bump the version, tell the observer and rewrite the history.
 
-    `record(stand_in)` is to record the operator's node, with `stand_in` as its result and the target as its first input.
+    `record(stand_in)` is to record the operator's node, with `stand_in` as its result and the target as first input.
     """
     stand_in = detached(target)
     recordings = deferring(record, stand_in)[1] if record and mode.grad_enabled else []
@@ -152,7 +148,7 @@ def _commit(
     for node, outputs, saved in recordings:
         if node is not last:
             observer.current.recorded(node)
-        for name, value in saved.items():
+        for name, value in in_saving_order(saved, outputs):
             if value is target and (name == "self" or node is not last):
                 value = target._clone_as(preserved_layout(target._layout))
             if value is not result:
@@ -177,19 +173,40 @@ def in_place(forward: Callable[..., Any], overlap: bool = False) -> Callable[...
     def overwrite(target: Tensor, /, *args: Any, **kwargs: Any) -> Tensor:
         operands = (*args, *kwargs.values())
         check_writable(target, *operands)
+        ledger.overwriting = target
+        try:
+            result, recordings = deferring(forward, target, *args, **kwargs)
+        except RuntimeError as problem:
+            # PyTorch looks for overlap after checking its arguments, but before broadcasting or choosing a kernel.
+            if not overlap and (isinstance(problem, NotImplementedError) or str(problem).startswith("The size of")):
+                _check_apart(target, operands)
+            raise
+        finally:
+            ledger.overwriting = None
         if not overlap:
-            check_distinct_elements(target)
-            for operand in operands:
-                check_no_overlap(target, operand)
-        result, recordings = deferring(forward, target, *args, **kwargs)
+            _check_apart(target, operands)
         if result._layout.shape != target._layout.shape:
             raise RuntimeError(
                 f"output with shape {list(target.shape)} doesn't match the broadcast shape {list(result.shape)}"
             )
         check_castable(result, target)
+        if target._layout.repeats_elements():
+            return _commit(target, result, recordings, lambda: update(target, _store_changes, (result,)))
         return _commit(target, result, recordings, lambda: assign(target, result))
 
     return overwrite
+
+
+def _check_apart(target: Tensor, operands: Sequence[Any]) -> None:
+    check_distinct_elements(target)
+    for operand in operands:
+        check_no_overlap(target, operand)
+
+
+def _store_changes(memory: Any, new: Any) -> None:
+    """Where elements share a place in memory, one that was changed wins over those that were left alone."""
+    changed = (memory != new) & ((memory == memory) | (new == new))
+    memory[changed] = new[changed]
 
 
 def check_castable(result: Tensor, target: Tensor) -> None:
@@ -243,9 +260,7 @@ def write_out(name: str, forward: Callable[..., Any], out: Any, args: Sequence[A
             layout = layout._replace(offset=target._layout.offset)
             grow(target._storage, layout.extent * target._dtype.itemsize)
             target._layout = layout
-        check_distinct_elements(target)
-        for operand in operands:
-            check_no_overlap(target, operand)
+        _check_apart(target, operands)
         assign(target, result)
         finish_write(target)
     return out if isinstance(returned, Tensor) else type(returned)(targets)

@@ -10,6 +10,7 @@ from types import ModuleType
 from typing import Any
 
 import engine.tensor.operators  # noqa: F401  (declares the operators)
+from engine.autograd.opacity import hide_graph_from_collector
 from engine.tensor.declare import FUNCTIONS
 from engine.tensor.missing import refuse_missing
 from engine.tensor.real_names import names_in
@@ -60,3 +61,4 @@ def _defined_in(source: ModuleType | None) -> dict[str, Any]:
 def install() -> None:
     """Make `import torch` give the engine, in this process."""
     sys.modules.update(face())
+    hide_graph_from_collector()

@@ -15,7 +15,7 @@ from engine.tensor.declare import member, operator
 from engine.tensor.devices import CPU, META, Device, placed
 from engine.tensor.dtypes import DTYPES, FROM_PYTHON, DType
 from engine.tensor.filling import constant_recipe
-from engine.tensor.kernels import allocate, copy_of
+from engine.tensor.kernels import allocate, copy_of, store
 from engine.tensor.memory_format import (
     MemoryFormat,
     contiguous_format,
@@ -24,6 +24,7 @@ from engine.tensor.memory_format import (
     preserve_format,
     suggested_format,
 )
+from engine.tensor.overlapping import in_sequence
 from engine.tensor.samples import Call, Draw, call
 from engine.tensor.storage import Recipe
 from engine.tensor.tensor import Operand, Tensor
@@ -35,6 +36,7 @@ from engine.tensor.writing import (
     check_writable,
     covers_storage,
     finish_write,
+    update,
 )
 
 
@@ -219,8 +221,14 @@ def copy_(input: Tensor, other: Operand, non_blocking: bool = False) -> Tensor:
     if (joint := broadcast_shapes(shape, other._layout.shape)) != shape:
         raise RuntimeError(f"output with shape {list(shape)} doesn't match the broadcast shape {list(joint)}")
 
+    def copy_within(memory: Any, source: Any) -> None:
+        store(memory, in_sequence(input, [other], [np.broadcast_to(source, shape)], _unmoved))
+
     def write() -> None:
-        assign(input, other)
+        if other._storage is input._storage:
+            update(input, copy_within, (other,))
+        else:
+            assign(input, other)
         if other._storage._announced:
             observer.current.copied(input, [other], lambda array: np.broadcast_to(array, shape))
 
@@ -250,6 +258,7 @@ def fill_(input: Tensor, value: Operand) -> Tensor:
         return finish_write(input, _filled(input), lambda: assign_recipe(input, recipe))
     if value.ndim:
         raise RuntimeError(f"fill_ only supports 0-dimension value tensor, and this one has {value.ndim} dims")
+    check_distinct_elements(input)
     return finish_write(
         input, lambda result: fill_tensor_backward.record(result, (input, value)), lambda: assign(input, value)
     )

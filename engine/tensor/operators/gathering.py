@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from engine.autograd.derivatives import Needs, derivative
-from engine.layout import Layout, Shape, broadcast_shapes, fresh_layout, wrap_dim
+from engine.layout import Layout, Shape, broadcast_shapes, wrap_dim
 from engine.tensor.declare import operator
 from engine.tensor.dtypes import bool_, int32, int64
 from engine.tensor.kernels import common_device, copy_of, from_values, live_values, values
@@ -46,7 +46,7 @@ def index_select(input: Tensor, dim: int, index: Tensor) -> Tensor:
     if index.ndim > 1:
         raise IndexError("index_select(): Index is supposed to be a vector")
     if not sizes and count != 1:
-        raise IndexError(f"index_select(): Index to scalar can have only 1 value, got {count} value(s)")
+        raise RuntimeError(f"index_select(): Index to scalar can have only 1 value, got {count} value(s)")
     if index._dtype not in (int64, int32):
         raise RuntimeError("index_select(): Expected dtype int32 or int64 for index")
     size, shape = (sizes[dim], (*sizes[:dim], count, *sizes[dim + 1 :])) if sizes else (1, ())
@@ -116,13 +116,14 @@ def take_along_dim(input: Tensor, indices: Tensor, dim: int | None = None) -> Te
     if input.ndim != indices.ndim:
         raise RuntimeError("torch.take_along_dim(): input and indices should have the same number of dimensions")
     dim = wrap_dim(dim, input.ndim)
+    size = input.size(dim)
 
     def against(tensor: Tensor, other: Tensor) -> Tensor:
         sizes = [tensor.shape[dim] if position == dim else size for position, size in enumerate(other.shape)]
         return tensor.expand(broadcast_shapes(sizes, tensor.shape))
 
     indices = against(indices, input)
-    return gather(against(input, indices), dim, indices % (input.shape[dim] or 1) if input.ndim else indices)
+    return gather(against(input, indices), dim, indices % size)
 
 
 @derivative("TakeBackward0")
@@ -168,8 +169,7 @@ def masked_select(input: Tensor, mask: Tensor) -> Tensor:
 def argwhere(input: Tensor) -> Tensor:
     """The index of each element that is not zero, one to a row. Each column is contiguous."""
     found = np.argwhere(values(input))
-    layout = Layout(found.shape, (1, len(found))) if found.size else fresh_layout(found.shape)
-    return from_values(found, int64, input.device, layout)
+    return from_values(found, int64, input.device, Layout(found.shape, (1, len(found))))
 
 
 @operator(sample=lambda draw: call(draw.x, as_tuple=draw.flag()))

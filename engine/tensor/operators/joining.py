@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import itertools
 from collections.abc import Sequence
 from typing import Any
 
@@ -18,7 +19,7 @@ from engine.tensor.memory_format import contiguous_format, layout_in, suggested_
 from engine.tensor.operators.reshaping import at_least
 from engine.tensor.operators.striding import meshgrid
 from engine.tensor.samples import Call, Draw, call
-from engine.tensor.tensor import Tensor, VersionCounter
+from engine.tensor.tensor import Tensor
 
 
 def _a_few(draw: Draw) -> Call:
@@ -163,6 +164,26 @@ def cartesian_prod(*tensors: Tensor) -> Tensor:
     return stack([grid.flatten() for grid in meshgrid(*tensors)], 1)
 
 
+def _corners(shapes: Sequence[Shape]) -> list[tuple[int, int]]:
+    """Where each block starts, and where the last ends. A vector counts as one row."""
+    corners = [(0, 0)]
+    for shape in shapes:
+        height, width = (1, 1, *shape)[-2:]
+        corners.append((corners[-1][0] + height, corners[-1][1] + width))
+    return corners
+
+
+@derivative("BlockDiagBackward0")
+def block_diag_backward(grad: Tensor, needs: Needs, tensors_args_sizes: tuple[Shape, ...]) -> Any:
+    grads = []
+    for shape, (start, end) in zip(tensors_args_sizes, itertools.pairwise(_corners(tensors_args_sizes)), strict=True):
+        block = grad.narrow(0, start[0], end[0] - start[0]).narrow(1, start[1], end[1] - start[1])
+        while block.ndim > len(shape):
+            block = block.squeeze(0)
+        grads.append(block)
+    return grads
+
+
 @operator(effect="copy", method=False, sample=lambda draw: call(draw.x, draw.tensor([2, 1])))
 def block_diag(*tensors: Tensor) -> Tensor:
     """Matrices laid corner to corner along the diagonal, among zeros."""
@@ -171,12 +192,15 @@ def block_diag(*tensors: Tensor) -> Tensor:
             raise RuntimeError(
                 f"torch.block_diag: Input tensors must have 2 or fewer dimensions, unlike input {position}"
             )
-    blocks = [tensor if tensor.ndim == 2 else tensor.expand(1, tensor.numel()) for tensor in tensors]
-    shape = [sum(block.shape[dim] for block in blocks) for dim in (0, 1)]
-    result, row, column = tensors[0].new_zeros(shape, dtype=_common_dtype(tensors)), 0, 0
-    for block in blocks:
-        height, width = block.shape
-        result.narrow(0, row, height).narrow(1, column, width).copy_(block)
-        row, column = row + height, column + width
-    result._counter = result._counter and VersionCounter()
-    return result
+    shapes = tuple([tensor._layout.shape for tensor in tensors])
+    corners = _corners(shapes)
+
+    def arrange(*arrays: Any) -> Any:
+        arrays = tuple(_widened(arrays))
+        matrix = np.zeros(corners[-1], np.result_type(*arrays))
+        for array, ((top, left), (bottom, right)) in zip(arrays, itertools.pairwise(corners), strict=True):
+            matrix[top:bottom, left:right] = array
+        return matrix
+
+    result = copy_of(arrange, tensors, corners[-1], _common_dtype(tensors))
+    return block_diag_backward.record(result, tensors, tensors_args_sizes=shapes)

@@ -110,7 +110,7 @@ def _pad_from_edges(input: Tensor, pad: Sequence[int], mode: str) -> Tensor:
                 f"dimension, but it is {margin} at dim {dim} of {list(sizes)}"
             )
     shape = _padded_shape(sizes, margins)
-    if min(shape[-count:]) < 1:
+    if max(shape[-count:]) < 1 or min(shape) < 0:
         raise RuntimeError(f"input (W: {sizes[-1]}) is too small. Calculated output shape: {list(shape)}")
 
     def arrange(array: Array) -> Array:
@@ -148,7 +148,9 @@ def _pad_circular(input: Tensor, pad: Sequence[int]) -> Tensor:
 
 
 def _padding_and_mode(draw: Draw) -> Call:
-    return call(*_some_padding(draw).args, draw.choice("constant", "reflect", "replicate", "circular"))
+    mode = draw.choice("constant", "reflect", "replicate", "circular")
+    amounts = _some_padding(draw).args[1]
+    return call(draw.x, [abs(amount) for amount in amounts] if mode == "circular" else amounts, mode)
 
 
 @operator(effect="copy", method=False, modules=["torch.nn.functional"], sample=_padding_and_mode)

@@ -13,7 +13,7 @@ from engine.tensor.memory_format import MemoryFormat, contiguous_format, is_in, 
 from engine.tensor.samples import along_a_dim, call
 from engine.tensor.size import as_size
 from engine.tensor.storage import Storage
-from engine.tensor.tensor import Tensor, version_of
+from engine.tensor.tensor import Tensor
 
 
 def _of_dim(numbers: Shape, dim: int) -> int:
@@ -123,6 +123,13 @@ def get_device(input: Tensor) -> int:
     return -1 if input.device.index is None else input.device.index
 
 
+@attribute("_version")
+def version(input: Tensor) -> int:
+    if input._counter is None:
+        raise RuntimeError("Inference tensors do not track version counter.")
+    return input._counter.value
+
+
 def _never(input: Tensor) -> bool:
     return False
 
@@ -135,7 +142,6 @@ for _name in ("is_sparse", "is_sparse_csr", "is_quantized", "is_mkldnn", "is_nes
 member("nelement")(numel)
 member("ndimension")(dim)
 member("_is_view")(lambda input: input._base is not None)
-attribute("_version")(version_of)
 attribute("layout")(lambda input: strided)
 attribute("itemsize")(element_size)
 attribute("nbytes")(lambda input: input._layout.numel * input._dtype.itemsize)

@@ -164,8 +164,8 @@ def repeat_interleave(
         return _repeated_indices(input, input.numel())
     if dim is None:
         input, dim = input.flatten(), 0
-    size = input.size(dim)
     if isinstance(repeats, Tensor):
+        size = input.size(dim)
         if repeats.ndim > 1:
             raise RuntimeError("repeats must be 0-dim or 1-dim tensor")
         if repeats.numel() not in (1, size):

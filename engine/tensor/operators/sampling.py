@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from math import prod
 from typing import Any
 
 import ml_dtypes
@@ -20,6 +21,7 @@ from engine.tensor.kernels import allocate, compute, live_values
 from engine.tensor.memory_format import MemoryFormat, layout_like
 from engine.tensor.operators.constructors import a_shape, device_like
 from engine.tensor.operators.copies import overwritten
+from engine.tensor.operators.underived import record_underived
 from engine.tensor.randomness import (
     bernoulli_recipe,
     exponential_recipe,
@@ -39,6 +41,11 @@ from engine.tensor.writing import (
     deferring,
     finish_write,
 )
+
+
+def _working_dtype(dtype: DType, count: int) -> DType:
+    """With nothing to draw, PyTorch does not look at the dtype."""
+    return dtype if count else default_dtype()
 
 
 def _precision(dtype: DType) -> int:
@@ -83,7 +90,9 @@ def _declare_distribution(name: str, recipe: Callable[[DType, Any], Recipe], wha
         requires_grad: bool = False,
     ) -> Tensor:
         shape, dtype = checked_sizes(name, sizes_from(name, sizes, size)), dtype or default_dtype()
-        return as_leaf(allocate(shape, dtype, placed(device), recipe(dtype, generator)), requires_grad)
+        return as_leaf(
+            allocate(shape, dtype, placed(device), recipe(_working_dtype(dtype, prod(shape)), generator)), requires_grad
+        )
 
     def like(
         input: Tensor,
@@ -95,7 +104,8 @@ def _declare_distribution(name: str, recipe: Callable[[DType, Any], Recipe], wha
         memory_format: MemoryFormat | None = None,
     ) -> Tensor:
         layout, dtype = layout_like(input._layout, memory_format), dtype or input._dtype
-        return as_leaf(allocate(layout, dtype, device_like(input, device), recipe(dtype, generator)), requires_grad)
+        values = recipe(_working_dtype(dtype, layout.numel), generator)
+        return as_leaf(allocate(layout, dtype, device_like(input, device), values), requires_grad)
 
     of_shape.__doc__ = f"A contiguous tensor of {what}."
     like.__doc__ = f"A tensor of {what}, with its dims in the same stride order as the input's."
@@ -183,13 +193,13 @@ def uniform_(input: Tensor, a: float = 0, to: float = 1, *, generator: Any = Non
 @operator(effect="write", modules=(), random=True)
 def normal_(input: Tensor, mean: float = 0, std: float = 1, *, generator: Any = None) -> Tensor:
     """Fills with normal values."""
-    return _refill(input, _NODES["Normal"], _normal(input._dtype, generator, mean, std))
+    return _refill(input, _NODES["Normal"], _normal(_working_dtype(input._dtype, input.numel()), generator, mean, std))
 
 
 @operator(effect="write", modules=(), random=True)
 def exponential_(input: Tensor, lambd: float = 1, *, generator: Any = None) -> Tensor:
     """Fills with exponentially distributed values."""
-    if not input._dtype.is_floating_point:
+    if not _working_dtype(input._dtype, input.numel()).is_floating_point:
         raise RuntimeError("Exponential distribution is a continuous probability distribution: it needs a float dtype")
     return _refill(input, _NODES["Exponential"], exponential_recipe(lambd, generator))
 
@@ -225,7 +235,7 @@ def _no_gradient(grad: Tensor, needs: Needs) -> Any:
 
 bernoulli_backward = derivative("BernoulliBackward0")(_no_gradient)
 _NORMAL_NODES = {
-    kinds: derivative(f"NormalBackward{number}")(_no_gradient)
+    kinds: derivative(f"NormalBackward{number}")(lambda grad, needs: [grad.new_zeros(grad.shape) for _ in needs])
     for number, kinds in enumerate([(True, False), (False, True), (True, True)], 1)
 }
 
@@ -235,7 +245,8 @@ def bernoulli(input: Tensor, p: float | None = None, *, generator: Any = None) -
     """Ones and zeros, with the input, or `p`, giving the chance of each one."""
     shape = input._layout.shape
     if p is not None:
-        return bernoulli_(input.new_empty(shape), p, generator=generator)
+        result = allocate(shape, input._dtype, input.device, bernoulli_recipe(_check_chance(p), generator))
+        return record_underived("bernoulli", result, (input,))
     require(FLOATS, "bernoulli_tensor_cpu_p_", input._dtype)
     rng = next_rng(generator)
 
@@ -269,7 +280,8 @@ def normal(
     if spread is not None and (spread < 0).any():
         raise RuntimeError("normal expects all elements of std >= 0.0")
     shape, rng = broadcast_shapes(*[tensor.shape for tensor in tensors]), next_rng(generator)
-    dtype = require(FLOATS, "normal_kernel_cpu", tensors[0]._dtype)
+    dtype = tensors[0]._dtype
+    require(FLOATS, "normal_kernel_cpu", _working_dtype(dtype, prod(shape)))
     result = compute(lambda centre, scale: centre + scale * rng.standard_normal(shape), [mean, std], shape, dtype)
     return _NORMAL_NODES[isinstance(mean, Tensor), isinstance(std, Tensor)].record(result, tensors)
 

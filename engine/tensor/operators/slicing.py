@@ -254,7 +254,7 @@ def unbind_backward(grads: list[Tensor | None], needs: Needs, dim: int) -> Tenso
 def unbind(input: Tensor, dim: int = 0) -> tuple[Tensor, ...]:
     """One view for each index of a dim."""
     if not input.ndim:
-        raise IndexError(f"Dimension specified as {dim} but tensor has no dimensions")
+        raise IndexError(f"Dimension specified as {wrap_dim(dim, 0)} but tensor has no dimensions")
     dim = wrap_dim(dim, input.ndim)
     layouts = [selected(input._layout, dim, index) for index in range(input._layout.shape[dim])]
     return unbind_backward.record(tuple([view_of(input, layout, MANY_VIEWS) for layout in layouts]), (input,), dim=dim)

@@ -202,11 +202,11 @@ def through_strides(grad: Tensor, source: Layout, view: Layout) -> Tensor:
     source = source._replace(offset=source.offset - start)
     count = max(source.extent, view.extent)
     buffer = grad.new_zeros(count)
-    if _may_overlap(view):
+    if view.may_overlap():
         buffer.index_put_((_place_tensor(view, count, grad),), grad.reshape(-1), accumulate=True)
     else:
         as_strided(buffer, *view).copy_(grad)
-    if _may_overlap(source):
+    if source.may_overlap():
         places = _place_tensor(source, count, grad)
         buffer.div_(grad.new_zeros(count).index_put_((places,), grad.new_ones(()), accumulate=True))
     return as_strided(buffer, *source)
@@ -214,15 +214,6 @@ def through_strides(grad: Tensor, source: Layout, view: Layout) -> Tensor:
 
 def _place_tensor(layout: Layout, count: int, like: Tensor) -> Tensor:
     return compute(lambda: _places(layout, count), (), (layout.numel,), int64, work=count, device=like.device)
-
-
-def _may_overlap(layout: Layout) -> bool:
-    reach = 0
-    for stride, size in sorted(zip(layout.strides, layout.shape, strict=True)):
-        if size > 1 and stride <= reach:
-            return True
-        reach += stride * (size - 1)
-    return False
 
 
 def _any_strides(draw: Draw) -> Call:

@@ -22,7 +22,7 @@ attribute("output_nr")(lambda tensor: tensor._output_nr)
 
 @attribute()
 def is_leaf(tensor: Tensor) -> bool:
-    return tensor._grad_fn is None
+    return grad_fn_of(tensor) is None
 
 
 @attribute()
@@ -87,7 +87,7 @@ setattr(Tensor, "grad", property(_get_grad, _set_grad, _set_grad))  # noqa: B010
 def data(tensor: Tensor) -> Tensor:
     """Like `detach`, but with a version counter of its own, so autograd misses writes through it."""
     alias = detached(tensor)
-    alias._counter = alias._counter and VersionCounter()
+    alias._counter = None if mode.inference else VersionCounter()
     return alias
 
 
