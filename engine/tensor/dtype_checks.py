@@ -6,7 +6,11 @@ import math
 
 import ml_dtypes
 
-from engine.tensor.dtypes import BOOLEAN, FLOATING, INTEGRAL, DType
+from engine.layout import broadcast_shapes
+from engine.tensor.dtypes import BOOLEAN, FLOATING, INTEGRAL, DType, can_cast, result_type
+from engine.tensor.kernels import Kernel, allocate, elementwise
+from engine.tensor.storage import ledger
+from engine.tensor.tensor import Operand, Tensor
 
 Categories = tuple[int, ...]
 
@@ -24,6 +28,17 @@ def require(accepted: Categories, kernel: str, dtype: DType) -> DType:
     if dtype.category not in accepted:
         raise NotImplementedError(f"\"{kernel}\" not implemented for '{dtype.label}'")
     return dtype
+
+
+def restricted(accepted: Categories, routine: str, kernel: Kernel, *operands: Operand) -> Tensor:
+    """`elementwise` for a kernel that exists for some dtypes only. A clash of shapes is reported first."""
+    dtype = result_type(*operands)
+    if dtype.category not in accepted:
+        shape = broadcast_shapes(*[operand.shape for operand in operands if isinstance(operand, Tensor)])
+        target = ledger.overwriting
+        if target is not None and (target.shape != shape or not can_cast(dtype, target.dtype)):
+            return allocate(shape, dtype)  # for the in-place form to refuse
+    return elementwise(kernel, *operands, dtype=require(accepted, routine, dtype))
 
 
 def check_fits(value: float, dtype: DType) -> None:

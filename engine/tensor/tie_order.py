@@ -1,7 +1,8 @@
-"""The order in which `topk` leaves equal elements.
+"""The order in which `topk`, `kthvalue` and `mode` leave equal elements.
 
-PyTorch promises none, but programs print it. It falls out of the selection algorithms of the C++ library, so this
-module takes the same steps. Each function rearranges a list of (key, index) pairs, comparing the keys alone.
+PyTorch promises none, but programs print it. It falls out of its selection algorithms, mostly those of the
+C++ library, so this module takes the same steps.
+Each function rearranges a list of (key, index) pairs, comparing the keys alone.
 """
 
 from __future__ import annotations
@@ -16,10 +17,8 @@ def _partition(items: Items, start: int, end: int) -> int:
     """Hoare's partition about a median of three, which is parked at `start`. Returns where the upper part begins."""
     first, middle, last = start + 1, (start + end) // 2, end - 1
     a, b, c = items[first][0], items[middle][0], items[last][0]
-    if a < b:
-        median = middle if b < c else last if a < c else first
-    else:
-        median = first if a < c else last if b < c else middle
+    (low, smaller), (high, larger) = ((first, a), (middle, b)) if a < b else ((middle, b), (first, a))
+    median = high if larger < c else last if smaller < c else low
     items[start], items[median] = items[median], items[start]
     pivot, low, high = items[start][0], first, last
     while True:
@@ -69,6 +68,35 @@ def select(items: Items, rank: int) -> None:
         cut = _partition(items, start, end)
         start, end = (cut, end) if cut <= rank else (start, cut)
     items[start:end] = sorted(items[start:end], key=_key)
+
+
+def quickselect(items: Items, rank: int) -> None:
+    """As `select`, by the textbook variant that `kthvalue` uses, whose median of three also sorts the three."""
+
+    def swap(first: int, second: int) -> None:
+        items[first], items[second] = items[second], items[first]
+
+    def order(lower: int, upper: int) -> None:
+        if items[lower][0] > items[upper][0]:
+            swap(lower, upper)
+
+    left, right = 0, len(items) - 1
+    while right - left > 1:
+        swap((left + right) // 2, left + 1)
+        order(left + 1, right)
+        order(left, right)
+        order(left + 1, left)
+        pivot, low, high = items[left][0], left + 1, right
+        while True:
+            low = next(at for at in range(low + 1, right + 1) if items[at][0] >= pivot)
+            high = next(at for at in range(high - 1, left, -1) if items[at][0] <= pivot)
+            if high < low:
+                break
+            swap(low, high)
+        swap(left, high)
+        left, right = low if high <= rank else left, high - 1 if high >= rank else right
+    if right > left:
+        order(left, right)
 
 
 def sort_first(items: Items, count: int) -> None:

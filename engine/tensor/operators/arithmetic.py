@@ -9,12 +9,12 @@ import numpy as np
 from engine.autograd.derivatives import Needs, derivative
 from engine.autograd.saved import wrapped
 from engine.tensor.declare import operator
-from engine.tensor.dtype_checks import NUMBERS, check_fits, require
+from engine.tensor.dtype_checks import NUMBERS, check_fits, restricted
 from engine.tensor.dtypes import DType, bool_, floating, number_dtype, result_type
 from engine.tensor.kernels import Kernel, cast, elementwise
 from engine.tensor.operators.constructors import zeros_like
 from engine.tensor.operators.scalar_arithmetic import scaled
-from engine.tensor.operators.underived import without_derivative
+from engine.tensor.operators.underived import record_underived
 from engine.tensor.samples import Call, Draw, call, with_an_operand
 from engine.tensor.storage import Array
 from engine.tensor.tensor import Number, Operand, Tensor, tracks
@@ -122,7 +122,7 @@ def mul(input: Operand, other: Operand) -> Tensor:
     )
 
 
-def _dividing(kernel: Kernel, input: Operand, other: Operand) -> Tensor:
+def _dividing(routine: str, kernel: Kernel, input: Operand, other: Operand) -> Tensor:
     """For quotients and remainders that stay whole numbers, where there is no infinity to give."""
 
     def checked(dividend: Array, divisor: Array) -> Array:
@@ -130,7 +130,7 @@ def _dividing(kernel: Kernel, input: Operand, other: Operand) -> Tensor:
             raise RuntimeError("ZeroDivisionError")
         return kernel(dividend, divisor)
 
-    return elementwise(checked, input, other)
+    return restricted(NUMBERS, routine, checked, input, other)
 
 
 def _truncated_quotient(dividend: Array, divisor: Array) -> Array:
@@ -144,8 +144,9 @@ def _quotient(input: Operand, other: Operand, rounding_mode: str | None) -> Tens
         return elementwise(np.divide, input, other, dtype=floating(result_type(input, other)))
     if rounding_mode not in ("trunc", "floor"):
         raise RuntimeError(f"div expected rounding_mode to be None, 'trunc' or 'floor', not {rounding_mode!r}")
-    require(NUMBERS, f"div_{rounding_mode}_cpu", result_type(input, other))
-    return _dividing(np.floor_divide if rounding_mode == "floor" else _truncated_quotient, input, other)
+    return _dividing(
+        f"div_{rounding_mode}_cpu", np.floor_divide if rounding_mode == "floor" else _truncated_quotient, input, other
+    )
 
 
 def _div_gradients(grad: Tensor, needs: Needs, self: Operand, other: Operand, rounding_mode: str | None = None) -> Any:
@@ -165,7 +166,7 @@ def _with_rounding(draw: Draw) -> Call:
 
 
 @operator(
-    aliases=["divide", "true_divide"],
+    aliases=["divide"],
     inplace=True,
     symbol="truediv",
     reflected=lambda tensor, other: mul(tensor.reciprocal(), other),
@@ -180,7 +181,10 @@ def div(input: Operand, other: Operand, *, rounding_mode: str | None = _UNSET) -
     return div_rounding_backward.record(result, (input, other), rounding_mode=rounding_mode, **saved)
 
 
-floor_divide_backward = without_derivative("floor_divide")
+@operator(inplace=True, sample=with_an_operand)
+def true_divide(input: Operand, other: Operand) -> Tensor:
+    """The quotient, as floats."""
+    return div(input, other)
 
 
 @operator(
@@ -191,8 +195,7 @@ floor_divide_backward = without_derivative("floor_divide")
 )
 def floor_divide(input: Operand, other: Operand) -> Tensor:
     """The quotient, rounded down."""
-    inputs = [operand for operand in (input, other) if tracks(operand)]
-    return floor_divide_backward.record(_quotient(input, other, "floor"), inputs)
+    return record_underived("floor_divide", _quotient(input, other, "floor"), (input, other))
 
 
 def _declare_remainder(name: str, summary: str, kernel: Kernel, rounding_mode: str, **options: Any) -> None:
@@ -201,13 +204,11 @@ def _declare_remainder(name: str, summary: str, kernel: Kernel, rounding_mode: s
 
     by_number = derivative(f"{name.capitalize()}Backward0")(lambda grad, needs: grad)
     by_tensor = derivative(f"{name.capitalize()}Backward1")(gradients)
-    of_number = without_derivative(name)
 
     def forward(input: Operand, other: Operand) -> Tensor:
-        require(NUMBERS, f"{name}_cpu", result_type(input, other))
-        result = _dividing(kernel, input, other)
+        result = _dividing(f"{name}_cpu", kernel, input, other)
         if not isinstance(input, Tensor):
-            return of_number.record(result, [other])
+            return record_underived(name, result, [other])
         if not isinstance(other, Tensor):
             return by_number.record(result, [input])
         saved = {"other": other, "self": input} if tracks(other) else {"other": None, "self": None}

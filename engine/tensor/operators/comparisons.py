@@ -8,15 +8,16 @@ from typing import Any
 import numpy as np
 
 from engine.autograd.derivatives import derivative
-from engine.layout import preserved_layout
+from engine.autograd.mode import recording
 from engine.tensor.declare import operator
-from engine.tensor.dtype_checks import BITS, INTEGERS, Categories, require
+from engine.tensor.dtype_checks import BITS, INTEGERS, Categories, require, restricted
 from engine.tensor.dtypes import bool_, result_type
 from engine.tensor.kernels import Kernel, allocate, common_device, compute, elementwise, values
+from engine.tensor.operators.constructors import full_like
 from engine.tensor.samples import Call, Draw, call, with_an_operand
 from engine.tensor.storage import Array
 from engine.tensor.tensor import Operand, Tensor
-from engine.tensor.writing import ZEROS, in_place
+from engine.tensor.writing import ZEROS, bump_version, in_place
 
 
 def with_a_tensor(draw: Draw) -> Call:
@@ -55,8 +56,6 @@ _declare_comparison("ge", ">=", np.greater_equal, ["greater_equal"])
 
 def _declare_test(name: str, summary: str, kernel: Kernel) -> None:
     def forward(input: Tensor) -> Tensor:
-        if name in ("isinf", "isfinite") and not input._dtype.is_floating_point:
-            return compute(kernel, [input], preserved_layout(input._layout), bool_)
         return elementwise(kernel, input, returns=bool_)
 
     forward.__doc__ = f"A mask of the elements that are {summary}."
@@ -64,11 +63,34 @@ def _declare_test(name: str, summary: str, kernel: Kernel) -> None:
 
 
 _declare_test("isnan", "NaN", np.isnan)
-_declare_test("isinf", "infinite", np.isinf)
-_declare_test("isfinite", "neither NaN nor infinite", np.isfinite)
 _declare_test("isposinf", "`inf`", lambda x: x == np.inf)
 _declare_test("isneginf", "`-inf`", lambda x: x == -np.inf)
 _declare_test("signbit", "negative, -0 included", np.signbit)
+
+
+@operator()
+def isinf(input: Tensor) -> Tensor:
+    """A mask of the elements that are infinite."""
+    return input.detach().abs() == np.inf if input._dtype.is_floating_point else full_like(input, False, dtype=bool_)
+
+
+@operator()
+def isfinite(input: Tensor) -> Tensor:
+    """A mask of the elements that are neither NaN nor infinite."""
+    if not input._dtype.is_floating_point:
+        return full_like(input, True, dtype=bool_)
+    return (input == input) * (input.detach().abs() != np.inf)
+
+
+def _unrecorded(forward: Kernel) -> Kernel:
+    """An in-place form that autograd neither checks nor records."""
+    overwrite = in_place(forward)
+
+    def run(*args: Any, **kwargs: Any) -> Tensor:
+        with recording(False):
+            return overwrite(*args, **kwargs)
+
+    return run
 
 
 def _declare_logical(word: str, kernel: Kernel) -> None:
@@ -76,7 +98,7 @@ def _declare_logical(word: str, kernel: Kernel) -> None:
         return elementwise(kernel, input, other, returns=bool_)
 
     forward.__doc__ = f"The logical {word.upper()}, counting any non-zero element as true."
-    operator(f"logical_{word}", inplace=True, sample=with_a_tensor)(forward)
+    operator(f"logical_{word}", inplace=_unrecorded(forward), sample=with_a_tensor)(forward)
 
 
 _declare_logical("and", np.logical_and)
@@ -84,7 +106,7 @@ _declare_logical("or", np.logical_or)
 _declare_logical("xor", np.logical_xor)
 
 
-@operator(inplace=True)
+@operator(inplace=_unrecorded(lambda input: logical_not(input)))
 def logical_not(input: Tensor) -> Tensor:
     """A mask of the elements that are zero or false."""
     return elementwise(np.logical_not, input, returns=bool_)
@@ -98,10 +120,7 @@ def _whole_operands(draw: Draw) -> Call:
 
 def _declare_bitwise(name: str, summary: str, kernel: Kernel, symbol: str, accepted: Categories, routine: str) -> None:
     def forward(input: Operand, other: Operand) -> Tensor:
-        dtype = result_type(input, other)
-        result = elementwise(kernel if dtype.category in accepted else np.maximum, input, other)
-        require(accepted, routine, dtype)
-        return result
+        return restricted(accepted, routine, kernel, input, other)
 
     def reflected(tensor: Tensor, other: Operand) -> Tensor:
         return forward(tensor, other) if accepted is BITS else forward(other, tensor)
@@ -162,7 +181,12 @@ def isclose(input: Tensor, other: Tensor, rtol: float = 1e-5, atol: float = 1e-8
         error = np.abs(a - b)
         return same | (np.isfinite(error) & (error <= atol + np.abs(rtol * b)))
 
-    return elementwise(close, input, other, returns=bool_)
+    result = elementwise(close, input, other, returns=bool_)
+    if rtol or atol:  # PyTorch builds the mask up in place
+        bump_version(result)
+    if equal_nan and input._dtype.is_floating_point:
+        bump_version(result)
+    return result
 
 
 @operator(effect="query", sample=_with_tolerances)

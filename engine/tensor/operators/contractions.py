@@ -45,15 +45,15 @@ def tensordot(a: Tensor, b: Tensor, dims: Any = 2) -> Tensor:
     if a.dtype is not b.dtype:
         raise RuntimeError("both inputs should have same dtype")
     a_summed, b_summed, inner = wrap_dims(a_dims, a.ndim), wrap_dims(b_dims, b.ndim), 1
-    for a_dim, b_dim in zip(a_summed, b_summed, strict=True):
-        a_size, b_size = a.shape[a_dim], b.shape[b_dim]
+    for a_dim, b_dim in zip(a_dims, b_dims, strict=True):
+        a_size, b_size = a.size(a_dim), b.size(b_dim)
         if b_size == 1:
             a = a.sum(a_dim, True, dtype=a.dtype)
         elif a_size == 1:
             b = b.sum(b_dim, True, dtype=b.dtype)
         elif a_size != b_size:
             raise RuntimeError(
-                f"contracted dimensions need to match, but dim {a_dim} has size {a_size} and dim {b_dim} has size {b_size}"
+                f"contracted dimensions need to match, but dims {a_dim} and {b_dim} have sizes {a_size} and {b_size}"
             )
         else:
             inner *= a_size
@@ -89,7 +89,9 @@ def kron(input: Tensor, other: Tensor) -> Tensor:
     outer, inner = ((1,) * (ndim - tensor.ndim) + tensor._layout.shape for tensor in (input, other))
     blocks = unsafe_view(input, [size for each in outer for size in (each, 1)])
     block = unsafe_view(other, [size for each in inner for size in (1, each)])
-    return unsafe_view(blocks * block, [a * b for a, b in zip(outer, inner, strict=True)])
+    product, shape = blocks * block, [a * b for a, b in zip(outer, inner, strict=True)]
+    product.detach().view(shape)  # PyTorch's kron fails like this on some operands that are not contiguous
+    return unsafe_view(product, shape)
 
 
 @derivative("LinalgCrossBackward0")
@@ -111,9 +113,9 @@ def linalg_cross(input: Tensor, other: Tensor, *, dim: int = -1) -> Tensor:
     axis = wrap_dim(dim, input.ndim)
     if not input.ndim or input.shape[axis] != 3 or other.shape[axis] != 3:
         raise RuntimeError(f"linalg.cross: inputs dimension {dim} must have length 3.")
-    if input.dtype is not other.dtype:
-        raise RuntimeError(f"Found dtype {other.dtype.label} but expected {input.dtype.label}")
     shape, dtype = broadcast_shapes(input.shape, other.shape), require(NUMBERS, "cross", input.dtype)
+    if dtype is not other.dtype:
+        raise RuntimeError(f"expected scalar type {dtype.label} but found {other.dtype.label}")
     result = compute(lambda a, b: np.cross(a, b, axis=axis), (input, other), shape, dtype)
     return cross_backward.record(result, (input, other), dim=axis, **opposites("self", input, "other", other))
 
@@ -135,4 +137,4 @@ def vecdot(x: Tensor, y: Tensor, *, dim: int = -1) -> Tensor:
         raise RuntimeError(
             f"linalg.vecdot: Expected x and y to have one dtype, not {x.dtype.label} and {y.dtype.label}"
         )
-    return (x * y).sum(dim)
+    return x.vdot(y) if x.ndim == y.ndim == 1 else (x * y).sum(dim)

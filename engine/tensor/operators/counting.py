@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 
 from engine.autograd.derivatives import Derivative
-from engine.layout import wrap_dim
+from engine.layout import fresh_layout, wrap_dim
 from engine.tensor.declare import operator
-from engine.tensor.dtype_checks import FLOATS, INTEGERS, require
-from engine.tensor.dtypes import float32, float64, int64
+from engine.tensor.devices import Device
+from engine.tensor.dtype_checks import FLOATS, INTEGERS, NUMBERS, check_fits, require
+from engine.tensor.dtypes import DType, float32, float64, int64
 from engine.tensor.kernels import compute, from_values, values
-from engine.tensor.operators.underived import without_derivative
+from engine.tensor.operators.underived import record_underived, without_derivative
 from engine.tensor.samples import Call, Draw, call
 from engine.tensor.storage import Array
 from engine.tensor.tensor import Number, Tensor
@@ -37,6 +38,13 @@ def _items(input: Tensor, dim: int | None) -> Array:
     return np.moveaxis(values(input), dim, 0)
 
 
+def _trimmed(array: Array, dtype: DType, device: Device, room: int) -> Tensor:
+    """PyTorch makes room for the worst case, and then shrinks the tensor but not its storage."""
+    tensor = from_values(np.pad(array.ravel(), (0, max(room - array.size, 0))), dtype, device)
+    tensor._layout = fresh_layout(array.shape)
+    return tensor
+
+
 def _runs(input: Tensor, dim: int | None, sort: bool, wanted: tuple[bool, bool], backward: Derivative) -> Any:
     """Merge equal neighbours, after sorting if asked. `wanted` says whether to return the inverse, and the counts."""
     items = _items(input, dim)
@@ -46,14 +54,16 @@ def _runs(input: Tensor, dim: int | None, sort: bool, wanted: tuple[bool, bool],
     starts[1:] = (rows[order[1:]] != rows[order[:-1]]).any(1)
     groups = np.cumsum(starts) - 1
     inverse = groups[np.argsort(order)]
-    distinct = from_values(items[order[starts]], input.dtype, input.device)
+    flat = dim is None or (input.ndim == 1 and not sort)
+    distinct = _trimmed(items[order[starts]], input.dtype, input.device, len(rows) if flat and not sort else 0)
     if dim is not None:
-        layout = distinct.movedim(0, dim)._layout
-        distinct = from_values(np.moveaxis(items[order[starts]], 0, dim), input.dtype, input.device, layout)
-    backward.record(distinct, [input])
-    extras = (inverse.reshape(input.shape) if dim is None else inverse, np.bincount(groups))
-    more = [from_values(extra, int64, input.device) for extra, asked in zip(extras, wanted, strict=True) if asked]
-    return (distinct, *more) if more else distinct
+        distinct._layout = distinct.movedim(0, dim)._layout if len(rows) else fresh_layout(input.shape)
+    results = [backward.record(distinct, [input])]
+    if wanted[0]:
+        results.append(from_values(inverse.reshape(input.shape) if dim is None else inverse, int64, input.device))
+    if wanted[1]:
+        results.append(_trimmed(np.bincount(groups), int64, input.device, 0 if flat and sort else len(rows)))
+    return tuple(results) if any(wanted) else distinct
 
 
 def _unique_sample(draw: Draw) -> Call:
@@ -82,9 +92,6 @@ def unique_consecutive(
     return _runs(input, dim, False, (return_inverse, return_counts), unique_consecutive_backward)
 
 
-bincount_backward = without_derivative("bincount")
-
-
 def _bincount_sample(draw: Draw) -> Call:
     return call(draw.indices([4], 5), draw.choice(None, draw.tensor([4])), minlength=draw.integer(0, 6))
 
@@ -104,7 +111,7 @@ def bincount(input: Tensor, weights: Tensor | None = None, minlength: int = 0) -
         return compute(lambda x: np.bincount(x, minlength=length), [input], [length], int64)
     dtype = float32 if weights.dtype is float32 else float64
     result = compute(lambda x, w: np.bincount(x, w, length), (input, weights), [length], dtype)
-    return bincount_backward.record(result, [weights])
+    return record_underived("bincount", result, [weights])
 
 
 @operator(sample=lambda draw: call(draw.x, 4, -4, 4))
@@ -114,6 +121,8 @@ def histc(input: Tensor, bins: int = 100, min: Number = 0, max: Number = 0) -> T
         raise RuntimeError(f"bins must be > 0, but got {bins} for dimension 0")
     if min > max:
         raise RuntimeError("torch.histc: max must be larger than min")
+    require(NUMBERS, "linspace_cpu", input.dtype)
+    check_fits(float(min), input.dtype)
     require(FLOATS, "histogram_cpu", input.dtype)
 
     def kernel(array: Array) -> Array:

@@ -1,4 +1,4 @@
-"""`einsum`, which has no kernel or node of its own: it lines its operands up with views and multiplies them in pairs."""
+"""`einsum`, which has no kernel or node of its own: it lines its operands up with views and multiplies pairs."""
 
 from __future__ import annotations
 
@@ -158,7 +158,7 @@ def _contracted(operands: list[Tensor], kept: int) -> Tensor:
 
 
 def _summed_product(left: Tensor, right: Tensor, summed: list[int]) -> Tensor:
-    """One `bmm`, whose result is left in the order batch, rows, columns. That is why einsum's is often not contiguous."""
+    """One `bmm`, whose result stays in the order batch, rows, columns. So einsum's is often not contiguous."""
     if not summed:
         return left * right
     free = [dim for dim in range(left.ndim) if dim not in summed]

@@ -87,7 +87,7 @@ def _declare_family(name: str, word: str, extreme: Kernel, locate: Kernel) -> No
         if isinstance(dim, int | np.integer) and not isinstance(dim, bool):
             return picker(locate, input, int(dim), keepdim)
         if dim is not None or keepdim:
-            raise mismatch(name, f": it takes one dim or a tensor. For several dims there is a{name}()", as_method=True)
+            raise mismatch(name, f": it takes one dim or a tensor. For several dims there is a{name}()")
         reduction = Reduction(input, None)
         reduction.refuse_empty(name)
         result = reduction.run(extreme, input._dtype)
@@ -95,7 +95,7 @@ def _declare_family(name: str, word: str, extreme: Kernel, locate: Kernel) -> No
 
     def values_only(input: Tensor, dim: Dims | None = (), keepdim: bool = False) -> Tensor:
         reduction = Reduction(input, dim, keepdim)
-        reduction.refuse_empty(f"a{name}")
+        reduction.refuse_empty(f"a{name}", dim)
         result = reduction.run(extreme, input._dtype)
         return values_backward.record(result, [input], dim=reduction.dims, keepdim=keepdim, result=result, self=input)
 
@@ -140,7 +140,8 @@ def aminmax(input: Tensor, *, dim: int | None = None, keepdim: bool = False) -> 
     reduction = Reduction(input, dim, keepdim)
     if dim is None and not reduction.count:
         raise RuntimeError("aminmax(): cannot compute aminmax over an empty tensor")
-    reduction.refuse_empty("aminmax")
+    if not reduction.count:
+        raise IndexError(f"aminmax: Expected reduction dim {reduction.dims[0]} to have non-zero size.")
     low, high = reduction.run_many(lambda x, axes: (x.min(axes), x.max(axes)), input._dtype, input._dtype)
     aminmax_backward.record((low, high), [input], dim=reduction.dims, keepdim=keepdim, self=input, min=low, max=high)
     return AMinMax((low, high))

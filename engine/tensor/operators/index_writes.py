@@ -13,11 +13,12 @@ from engine.tensor.declare import operator
 from engine.tensor.dtype_checks import check_fits
 from engine.tensor.dtypes import bool_, int32, int64
 from engine.tensor.kernels import Form, cast, compute, has_values, values
-from engine.tensor.operators.joining import cat
+from engine.tensor.operators.matrix_products import check_expands
 from engine.tensor.operators.scalar_arithmetic import scaled
 from engine.tensor.operators.scattering import Combine, overwrite, stray_index
+from engine.tensor.operators.underived import check_can_track
 from engine.tensor.samples import Call, Draw, call
-from engine.tensor.storage import Array
+from engine.tensor.storage import Array, ledger
 from engine.tensor.tensor import Number, Operand, Tensor, tracks
 from engine.tensor.writing import in_place
 
@@ -33,6 +34,15 @@ def _with_slices(combine: Combine, input: Tensor, dim: int, index: Tensor, sourc
 
 def _length(tensor: Tensor, dim: int) -> int:
     return tensor.shape[dim] if tensor.ndim else 1
+
+
+def _check_has_slices(input: Tensor, dim: int, index: Tensor) -> None:
+    """PyTorch first restrides the target to as many slices as are indexed, which fails if it has none."""
+    if input.ndim and not input.shape[dim]:
+        target = input if ledger.overwriting is input else input.detach().clone()
+        shape, strides = list(input.shape), list(target.stride())
+        shape[dim], strides[dim] = index.numel(), 0
+        target.detach().as_strided(shape, strides)
 
 
 def _slice_shape(tensor: Tensor, dim: int) -> Shape:
@@ -76,7 +86,9 @@ def index_add(input: Tensor, dim: int, index: Tensor, source: Tensor, *, alpha: 
         raise RuntimeError(
             f"source tensor shape must match self's but for dim {dim}: {list(source.shape)}, {list(input.shape)}"
         )
-    if (input.numel() or input.ndim < 2) and stray_index(index, 0, _length(input, dim)) is not None:
+    if (input.numel() or input.ndim < 2) and (stray := stray_index(index, 0, _length(input, dim))) is not None:
+        if input.ndim > 1 and dim in (0, input.ndim - 1) and alpha == 1 and index.dtype is int64:  # done as a scatter
+            raise RuntimeError(f"index {stray} is out of bounds for dimension {dim} with size {input.shape[dim]}")
         raise IndexError("index out of range in self")
 
     def add(array: Array, places: Any, new: Array) -> None:
@@ -106,12 +118,13 @@ def index_copy(input: Tensor, dim: int, index: Tensor, source: Tensor) -> Tensor
         raise RuntimeError(f"index_copy_(): Expected a long tensor for index, but got {index.dtype.label}")
     if source.dtype is not input.dtype:
         raise RuntimeError(
-            f"index_copy_(): self and source expected to have one dtype, not {input.dtype.label} and {source.dtype.label}"
+            f"index_copy_(): self and source expected to have one dtype, not {input.dtype} and {source.dtype}"
         )
     if _slice_shape(input, dim) != _slice_shape(source, dim):
         raise RuntimeError(f"index_copy_(): Source/destination tensor must have same slice shapes along dim {dim}")
     if index.numel() != _length(source, dim):
         raise IndexError(f"index_copy_(): Number of indices ({index.numel()}) should be equal to source.size({dim})")
+    _check_has_slices(input, dim, index)
     if source.numel() and (stray := stray_index(index, 0, _length(input, dim))) is not None:
         raise IndexError(
             f"index_copy_(): index {stray} is out of bounds for dimension {dim} with size {_length(input, dim)}"
@@ -141,11 +154,13 @@ def _index_fill(input: Tensor, dim: int, index: Tensor, value: Operand) -> Tenso
         raise RuntimeError("Index has to be a vector/scalar")
     if not isinstance(value, Tensor):
         check_fits(value, input.dtype)
+    _check_has_slices(input, dim, index)
     size = _length(input, dim)
     if prod(_slice_shape(input, dim)) and (stray := stray_index(index, -size, size)) is not None:
         raise IndexError(f"index {stray} is out of bounds for dimension {dim} with size {size}")
     result = _with_slices(overwrite, input, dim, index, value, preserved_layout(input._layout))
     if isinstance(value, Tensor):
+        check_can_track(input.dtype, value)
         return index_fill_tensor_backward.record(result, (input, value), dim=dim, index=index)
     return index_fill_backward.record(result, [input], dim=dim, index=index)
 
@@ -159,23 +174,39 @@ def index_fill(input: Tensor, dim: int, index: Tensor, value: Operand) -> Tensor
     return _index_fill(input, dim, index, value)
 
 
+@derivative("MaskedScatterBackwardBackward0")
+def _taken_backward(grad: Tensor, needs: Needs, grad_output_sizes: Shape, mask: Tensor) -> Tensor:
+    return masked_scatter(grad.new_zeros(grad_output_sizes), mask, grad)
+
+
 @derivative("MaskedScatterBackward0")
 def masked_scatter_backward(grad: Tensor, needs: Needs, mask: Tensor, source_sym_sizes: Shape) -> Any:
+    def taken(array: Array, chosen: Array) -> Array:
+        used = array[np.broadcast_to(chosen, array.shape)]
+        return np.pad(used, (0, prod(source_sym_sizes) - len(used))).reshape(source_sym_sizes)
+
     source_grad = None
     if needs[1]:
-        used = grad.masked_select(mask)
-        unused = prod(source_sym_sizes) - used.numel()
-        source_grad = (cat([used, grad.new_zeros(unused)], 0) if unused else used).view(source_sym_sizes)
+        source_grad = compute(taken, (grad, mask), source_sym_sizes, grad.dtype)
+        _taken_backward.record(source_grad, [grad], grad_output_sizes=grad.shape, mask=mask)
     return grad.masked_fill(mask, 0) if needs[0] else None, source_grad
 
 
-@operator(inplace=True, sample=lambda draw: call(draw.x, draw.broadcastable("bool"), draw.tensor((2, *draw.shape))))
+def _masked_scatter_in_place(input: Tensor, mask: Tensor, source: Tensor) -> Tensor:
+    check_expands(mask, input.shape)
+    return masked_scatter(input, mask, source)
+
+
+@operator(
+    inplace=in_place(_masked_scatter_in_place),
+    sample=lambda draw: call(draw.x, draw.broadcastable("bool"), draw.tensor((2, *draw.shape))),
+)
 def masked_scatter(input: Tensor, mask: Tensor, source: Tensor) -> Tensor:
     """Writes the elements of `source`, in reading order, where the mask is true."""
     shape = broadcast_shapes(mask.shape, input.shape)
     if source.dtype is not input.dtype:
         raise RuntimeError(
-            f"masked_scatter: expected self and source to have one dtype, not {input.dtype.label} and {source.dtype.label}"
+            f"masked_scatter: expected self and source to have one dtype, not {input.dtype} and {source.dtype}"
         )
     if mask.dtype is not bool_:
         raise RuntimeError(f"masked_scatter_ only supports boolean masks, but this one has dtype {mask.dtype.label}")

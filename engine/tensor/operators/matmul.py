@@ -31,7 +31,7 @@ def _sample(draw: Draw) -> Call:
     sample=_sample,
 )
 def matmul(input: Tensor, other: Tensor) -> Tensor:
-    """The matrix product for any ranks, broadcasting the batch dims. It copies an operand that it cannot view as 3-d."""
+    """The matrix product for any ranks, broadcasting the batch dims. It copies what it cannot view as 3-d."""
     match input.ndim, other.ndim:
         case (0, _) | (_, 0):
             raise RuntimeError(

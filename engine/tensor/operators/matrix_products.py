@@ -11,16 +11,18 @@ from engine.autograd.derivatives import Needs, derivative
 from engine.layout import Shape
 from engine.layout.dims import expands_to
 from engine.tensor.declare import operator
-from engine.tensor.dtype_checks import NUMBERS, require
+from engine.tensor.dtype_checks import NUMBERS, check_fits, require
 from engine.tensor.kernels import Kernel, cast, compute
 from engine.tensor.operators.scalar_arithmetic import scaled
+from engine.tensor.refusals import unsupported
 from engine.tensor.samples import Call, Draw, Sample, call
 from engine.tensor.storage import Array
 from engine.tensor.tensor import Number, Tensor, tracks
+from engine.tensor.writing import in_place
 
 
 def shaped(*patterns: str, scaled: bool = False) -> Sample:
-    """A sample of tensors whose sizes agree where their letters do. The tensor under test takes part if its rank fits."""
+    """A sample of tensors whose sizes agree where their letters do. The tensor under test is one, if it fits."""
 
     def sample(draw: Draw) -> Call:
         fitting = [at for at, pattern in enumerate(patterns) if len(set(pattern)) == len(pattern) == len(draw.shape)]
@@ -44,22 +46,46 @@ def _product(
         require(NUMBERS, routine, left._dtype)
     # BLAS does some sixteen multiplications in the time that one element is read. Whole numbers go without it.
     work = prod(shape) * inner // (16 if left._dtype.is_floating_point else 1)
-    return compute(kernel, (left, right, *more), shape, left._dtype, work=work)
+    return compute(kernel, (left, right, *more), shape, right._dtype, work=work)
+
+
+def check_expands(tensor: Tensor, shape: Shape) -> None:
+    """For an operand that must broadcast to a shape that is already settled."""
+    if tensor.ndim > len(shape):
+        subject = f"expand(CPU{tensor._dtype.label}Type{{{list(tensor.shape)}}}, size={list(shape)})"
+        raise RuntimeError(f"{subject}: the number of sizes provided is less than the tensor's number of dims")
+    if not expands_to(tensor._layout.shape, shape):
+        tensor.expand(shape)
 
 
 def _added_product(
     routine: str, input: Tensor, left: Tensor, right: Tensor, shape: Shape, beta: Number, alpha: Number
 ) -> Tensor:
     """`beta * input + alpha * (left @ right)`. With a `beta` of 0, even a NaN in `input` is ignored."""
-    if not expands_to(input._layout.shape, shape):
-        input.expand(shape)  # raises, in the words that PyTorch uses here too
+    check_expands(input, shape)
     dtype = left._dtype
+    for factor in (beta, alpha):
+        check_fits(factor, dtype)
 
     def kernel(a: Array, b: Array, bias: Array) -> Array:
-        product = a @ b if alpha == 1 else cast(alpha, dtype) * (a @ b)
+        product = a @ b if alpha == 1 else 0 if alpha == 0 else cast(alpha, dtype) * (a @ b)
         return product if beta == 0 else product + (bias if beta == 1 else cast(beta, dtype) * bias)
 
     return _product(routine, left, right, shape, kernel, input)
+
+
+def _accumulating(name: str) -> Kernel:
+    """The in-place form of an added product, in which the first operand does not broadcast."""
+
+    def checked(input: Tensor, *args: Any, **kwargs: Any) -> Tensor:
+        result = getattr(input, name)(*args, **kwargs)
+        if result.shape != input.shape:
+            raise RuntimeError(f"Bad in-place call: input tensor size {list(input.shape)} is not {list(result.shape)}")
+        if input._layout.repeats_elements():  # PyTorch does not always refuse, and its result is then arbitrary
+            unsupported(f"expand(...).{name}_")
+        return result
+
+    return in_place(checked)
 
 
 def opposites(left_name: str, left: Tensor, right_name: str, right: Tensor) -> dict[str, Tensor | None]:
@@ -92,6 +118,18 @@ def dot(input: Tensor, tensor: Tensor) -> Tensor:
     require(NUMBERS, "dot", input._dtype)
     result = _product("dot", input, tensor, ())
     return dot_backward.record(result, (input, tensor), **opposites("self", input, "tensor", tensor))
+
+
+@derivative("VdotBackward0")
+def vdot_backward(grad: Tensor, needs: Needs, self: Tensor, other: Tensor) -> Any:
+    return grad * other if needs[0] else None, grad * self if needs[1] else None
+
+
+@operator(sample=shaped("n", "n"))
+def vdot(input: Tensor, other: Tensor) -> Tensor:
+    """For real numbers, the same as `dot`."""
+    result = dot(input.detach(), other.detach())
+    return vdot_backward.record(result, (input, other), **opposites("self", input, "other", other))
 
 
 @operator(aliases=["ger"], sample=shaped("n", "m"))
@@ -135,7 +173,7 @@ def addmv_backward(grad: Tensor, needs: Needs, alpha: Number, beta: Number, mat:
     return scaled(grad, beta) if needs[0] else None, matrix_grad, scaled(mv(mat.t(), grad), alpha) if needs[2] else None
 
 
-@operator(inplace=True, sample=shaped("n", "nm", "m", scaled=True))
+@operator(inplace=_accumulating("addmv"), sample=shaped("n", "nm", "m", scaled=True))
 def addmv(input: Tensor, mat: Tensor, vec: Tensor, *, beta: Number = 1, alpha: Number = 1) -> Tensor:
     """`beta * input + alpha * (mat @ vec)`."""
     result = _added_product("addmv_impl_cpu", input, mat, vec, _check_matrix_and_vector(mat, vec, input), beta, alpha)
@@ -163,7 +201,7 @@ def _matrix_geometry(left_name: str, left: Tensor, right: Tensor) -> dict[str, A
 
 
 def _matrix_gradients(grad: Tensor, needs: Needs, left_name: str, saved: dict[str, Any], alpha: Number = 1) -> Any:
-    """A column-major factor, such as `weight.t()`, gets a column-major gradient, so that `weight.grad` needs no copy."""
+    """A column-major factor, such as `weight.t()`, gets a column-major gradient: `weight.grad` needs no copy."""
 
     def column_major(name: str) -> bool:
         return saved[f"{name}_sym_strides"] == (1, saved[f"{name}_sym_sizes"][0])
@@ -199,7 +237,10 @@ def addmm_backward(grad: Tensor, needs: Needs, alpha: Number, beta: Number, **sa
     return scaled(grad, beta) if needs[0] else None, *factor_grads
 
 
-@operator(inplace=True, sample=lambda draw: shaped(draw.choice("p", "np"), "nm", "mp", scaled=True)(draw))
+@operator(
+    inplace=_accumulating("addmm"),
+    sample=lambda draw: shaped(draw.choice("p", "np"), "nm", "mp", scaled=True)(draw),
+)
 def addmm(input: Tensor, mat1: Tensor, mat2: Tensor, *, beta: Number = 1, alpha: Number = 1) -> Tensor:
     """`beta * input + alpha * (mat1 @ mat2)`, the heart of a linear layer."""
     for role, tensor in (("self", input), ("mat1", mat1)):
@@ -214,16 +255,17 @@ def addmm(input: Tensor, mat1: Tensor, mat2: Tensor, *, beta: Number = 1, alpha:
     )
 
 
-def _check_batches(left: Tensor, right: Tensor) -> Shape:
+def _check_batches(routine: str, left: Tensor, right: Tensor) -> Shape:
     for role, batch in (("batch1", left), ("batch2", right)):
         if batch.ndim != 3:
             raise RuntimeError(f"{role} must be a 3D tensor")
     count, rows, inner = left._layout.shape
     if right._layout.shape[:2] != (count, inner):
         raise RuntimeError(
-            f"Expected size for first two dimensions of batch2 tensor to be {[count, inner]}, not {list(right.shape[:2])}."
+            f"Expected size for first two dimensions of batch2 to be {[count, inner]}, not {list(right.shape[:2])}."
         )
-    if left._dtype is not right._dtype:
+    if left._dtype is not right._dtype and left.numel() and right.numel():
+        require(NUMBERS, routine, left._dtype)
         raise RuntimeError(f"expected scalar type {left._dtype.label} but found {right._dtype.label}")
     return count, rows, right._layout.shape[2]
 
@@ -241,7 +283,7 @@ def bmm_backward(grad: Tensor, needs: Needs, self: Tensor, mat2: Tensor) -> Any:
 @operator(sample=shaped("bnm", "bmp"))
 def bmm(input: Tensor, mat2: Tensor) -> Tensor:
     """A batch of matrices times another, with no broadcasting."""
-    result = _product("bmm", input, mat2, _check_batches(input, mat2))
+    result = _product("bmm", input, mat2, _check_batches("bmm", input, mat2))
     return bmm_backward.record(result, (input, mat2), **opposites("self", input, "mat2", mat2))
 
 
@@ -250,11 +292,15 @@ def baddbmm_backward(grad: Tensor, needs: Needs, alpha: Number, beta: Number, ba
     return scaled(grad, beta) if needs[0] else None, *_batch_gradients(grad, needs[1:], batch1, batch2, alpha)
 
 
-@operator(inplace=True, sample=lambda draw: shaped(draw.choice("p", "bnp"), "bnm", "bmp", scaled=True)(draw))
+@operator(
+    inplace=_accumulating("baddbmm"),
+    sample=lambda draw: shaped(draw.choice("p", "bnp"), "bnm", "bmp", scaled=True)(draw),
+)
 def baddbmm(input: Tensor, batch1: Tensor, batch2: Tensor, *, beta: Number = 1, alpha: Number = 1) -> Tensor:
     """`beta * input + alpha * bmm(batch1, batch2)`."""
+    check_expands(input, (batch1.size(0), batch1.size(1), batch2.size(2)))
     if input._dtype is not batch1._dtype:
         raise RuntimeError(f"Input dtypes must be the same, but got {input._dtype.label} and {batch1._dtype.label}")
-    result = _added_product("baddbmm", input, batch1, batch2, _check_batches(batch1, batch2), beta, alpha)
+    result = _added_product("baddbmm", input, batch1, batch2, _check_batches("baddbmm", batch1, batch2), beta, alpha)
     saved = opposites("batch1", batch1, "batch2", batch2)
     return baddbmm_backward.record(result, (input, batch1, batch2), alpha=alpha, beta=beta, **saved)

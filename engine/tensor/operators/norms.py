@@ -15,6 +15,7 @@ from engine.tensor.declare import operator
 from engine.tensor.dtypes import DType, promote_types
 from engine.tensor.kernels import cast, compute
 from engine.tensor.operators.arithmetic import difference
+from engine.tensor.operators.constructors import zeros_like
 from engine.tensor.operators.matrix_products import shaped
 from engine.tensor.operators.reducing import Reduction, over_dims, unsqueezed
 from engine.tensor.operators.underived import without_derivative
@@ -112,6 +113,8 @@ def matrix_norm(
     if ord not in (1, -1, math.inf, -math.inf):
         raise RuntimeError(f"linalg.matrix_norm: Order {ord} not supported.")
     summed, compared = wrap_dims(dim, input.ndim)[:: 1 if abs(ord) == 1 else -1]
+    if ord > 0 and not input.shape[compared]:
+        return input.new_zeros(Reduction(input, dim, keepdim).shape, dtype=dtype).zero_()
     sums = vector_norm(input, 1, summed, keepdim, dtype=dtype)
     compared -= not keepdim and summed < compared
     return sums.amax(compared, keepdim) if ord > 0 else sums.amin(compared, keepdim)
@@ -160,7 +163,7 @@ def dist(input: Tensor, other: Tensor, p: Number = 2) -> Tensor:
     gap = difference(input, other)
     if not gap.dtype.is_floating_point:
         raise RuntimeError(f"norm(): input dtype should be floating point, not {gap.dtype.label}")
-    result = Reduction(gap, None).run(lambda array, axes: p_norm(array, axes, p), gap.dtype)
+    result = vector_norm(gap, p)
     return dist_backward.record(result, (input, other), other=other, p=p, result=result, self=input)
 
 
@@ -168,10 +171,14 @@ _cdist_gradient_backward = without_derivative("_cdist_backward", "CdistBackwardB
 
 
 def _cdist_gradient(grad: Tensor, points: Tensor, others: Tensor, p: float, distances: Tensor) -> Tensor:
+    if not points.numel() or not others.numel():
+        return _cdist_gradient_backward.record(zeros_like(points), (grad, points, others, distances))
     with recording(False):
         gaps = points.unsqueeze(-2) - others.unsqueeze(-3)
         if p == math.inf:
             pulls = gaps.sign() * grad.unsqueeze(-1) * (gaps.abs() == distances.unsqueeze(-1))
+        elif p == 1:
+            pulls = gaps.sign().masked_fill_(gaps.isnan(), math.nan) * grad.unsqueeze(-1)
         else:
             pulls = norm_gradient(grad, gaps, p, distances, (gaps.ndim - 1,), False) if p else gaps * 0
         total = pulls.sum(-2)

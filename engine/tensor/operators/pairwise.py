@@ -9,13 +9,13 @@ import numpy as np
 
 from engine.autograd.derivatives import Needs, derivative
 from engine.tensor.declare import operator
-from engine.tensor.dtype_checks import FLOATS, INTEGERS, NUMBERS, check_fits, require
+from engine.tensor.dtype_checks import FLOATS, INTEGERS, NUMBERS, check_fits, restricted
 from engine.tensor.dtypes import FROM_NUMPY, floating, result_type
-from engine.tensor.kernels import Kernel, cast, elementwise
+from engine.tensor.kernels import cast, elementwise
 from engine.tensor.operators.comparisons import with_a_tensor
 from engine.tensor.operators.constructors import full_like, zeros_like
 from engine.tensor.operators.scalar_arithmetic import plus, times
-from engine.tensor.operators.underived import without_derivative
+from engine.tensor.operators.underived import record_underived
 from engine.tensor.samples import Call, Draw, call, with_an_operand
 from engine.tensor.storage import Array
 from engine.tensor.tensor import Number, Operand, Tensor, tracks
@@ -35,12 +35,6 @@ def atan2(input: Tensor, other: Tensor) -> Tensor:
     return atan2_backward.record(result, (input, other), other=other, self=input)
 
 
-def _of_floats(name: str, kernel: Kernel, input: Tensor, other: Tensor) -> Tensor:
-    result = elementwise(kernel, input, other)
-    require(FLOATS, f"{name}_cpu", result.dtype)
-    return result
-
-
 @derivative("HypotBackward0")
 def hypot_backward(grad: Tensor, needs: Needs, self: Tensor, other: Tensor, result: Tensor) -> Any:
     return [grad * side / result if needed else None for side, needed in zip((self, other), needs, strict=True)]
@@ -49,7 +43,7 @@ def hypot_backward(grad: Tensor, needs: Needs, self: Tensor, other: Tensor, resu
 @operator(inplace=True, sample=with_a_tensor)
 def hypot(input: Tensor, other: Tensor) -> Tensor:
     """`sqrt(input**2 + other**2)`."""
-    result = _of_floats("hypot", np.hypot, input, other)
+    result = restricted(FLOATS, "hypot_cpu", np.hypot, input, other)
     saved = {"other": other if tracks(other) else None, "self": input if tracks(input) else None}
     return hypot_backward.record(result, (input, other), result=result, **saved)
 
@@ -63,7 +57,7 @@ def logaddexp_backward(grad: Tensor, needs: Needs, self: Tensor, other: Tensor) 
 @operator(sample=with_a_tensor)
 def logaddexp(input: Tensor, other: Tensor) -> Tensor:
     """`log(exp(input) + exp(other))`, without overflow."""
-    result = _of_floats("logaddexp", np.logaddexp, input, other)
+    result = restricted(FLOATS, "logaddexp_cpu", np.logaddexp, input, other)
     return logaddexp_backward.record(result, (input, other), other=other, self=input)
 
 
@@ -102,11 +96,9 @@ def copysign(input: Tensor, other: Operand) -> Tensor:
     """The magnitude of `input` with the sign of `other`."""
     result = elementwise(np.copysign, input, other, dtype=floating(result_type(input, other)))
     inputs = [input, other] if isinstance(other, Tensor) else [input]
-    saved = {"result": result, "self": input} if tracks(input) else {"result": None, "self": None}
-    return _COPYSIGN_BACKWARDS[2 - len(inputs)].record(result, inputs, **saved)
-
-
-heaviside_backward = without_derivative("heaviside")
+    return _COPYSIGN_BACKWARDS[2 - len(inputs)].record(
+        result, inputs, result=result, self=input if tracks(input) else None
+    )
 
 
 @operator(inplace=True, sample=with_a_tensor)
@@ -115,7 +107,7 @@ def heaviside(input: Tensor, values: Tensor) -> Tensor:
     if input.dtype is not values.dtype:
         raise RuntimeError("heaviside is not yet implemented for tensors with different dtypes.")
     result = elementwise(lambda x, at_zero: np.where(x == 0, at_zero, x > 0), input, values)
-    return heaviside_backward.record(result, [operand for operand in (input, values) if tracks(operand)])
+    return record_underived("heaviside", result, (input, values))
 
 
 def _whole_numbers(draw: Draw) -> Call:
@@ -125,13 +117,13 @@ def _whole_numbers(draw: Draw) -> Call:
 @operator(inplace=True, sample=_whole_numbers)
 def gcd(input: Tensor, other: Tensor) -> Tensor:
     """The greatest common divisor."""
-    return elementwise(np.gcd, input, other, dtype=require(INTEGERS, "gcd_cpu", result_type(input, other)))
+    return restricted(INTEGERS, "gcd_cpu", np.gcd, input, other)
 
 
 @operator(inplace=True, sample=_whole_numbers)
 def lcm(input: Tensor, other: Tensor) -> Tensor:
     """The least common multiple."""
-    return elementwise(np.lcm, input, other, dtype=require(INTEGERS, "lcm_cpu", result_type(input, other)))
+    return restricted(INTEGERS, "lcm_cpu", np.lcm, input, other)
 
 
 @derivative("LerpBackward0")
@@ -141,7 +133,7 @@ def lerp_backward(grad: Tensor, needs: Needs, weight: Number) -> Any:
 
 @derivative("LerpBackward1")
 def lerp_tensor_backward(grad: Tensor, needs: Needs, end: Tensor, self: Tensor, weight: Tensor) -> Any:
-    self_grad = grad * (full_like(weight, 1) - weight) if needs[0] else None
+    self_grad = grad * full_like(weight, 1).sub_(weight) if needs[0] else None
     return self_grad, grad * weight if needs[1] else None, grad * (end - self) if needs[2] else None
 
 
@@ -158,16 +150,16 @@ def lerp(input: Tensor, end: Tensor, weight: Operand) -> Tensor:
         if isinstance(tensor, Tensor) and tensor.dtype is not dtype and (name == "end" or tensor.ndim):
             raise RuntimeError(f"expected dtype {dtype.c_name} for `{name}` but got dtype {tensor.dtype.c_name}")
     if not isinstance(weight, Tensor):
-        require(FLOATS, "lerp_kernel_scalar", dtype)
-        result = elementwise(lambda a, b: _between(a, b, cast(weight, dtype)), input, end)
+        result = restricted(FLOATS, "lerp_kernel_scalar", lambda a, b: _between(a, b, cast(weight, dtype)), input, end)
         return lerp_backward.record(result, (input, end), weight=weight)
-    require(FLOATS, "lerp_kernel_tensor", result_type(input, end, weight))
     saved = {
         "end": end if tracks(weight) else None,
         "self": input if tracks(weight) else None,
         "weight": weight if tracks(input) or tracks(end) else None,
     }
-    return lerp_tensor_backward.record(elementwise(_between, input, end, weight), (input, end, weight), **saved)
+    return lerp_tensor_backward.record(
+        restricted(FLOATS, "lerp_kernel_tensor", _between, input, end, weight), (input, end, weight), **saved
+    )
 
 
 def _with_two_more(draw: Draw) -> Call:
@@ -175,9 +167,9 @@ def _with_two_more(draw: Draw) -> Call:
 
 
 def _added(name: str, combine: Callable[..., Any], operands: Sequence[Tensor], value: Number) -> Tensor:
-    dtype = require(NUMBERS, f"{name}_cpu_out", result_type(*operands))
+    dtype = result_type(*operands)
     check_fits(value, FROM_NUMPY[dtype.working])
-    return elementwise(lambda x, a, b: x + combine(cast(value, dtype) * a, b), *operands)
+    return restricted(NUMBERS, f"{name}_cpu_out", lambda x, a, b: x + combine(cast(value, dtype) * a, b), *operands)
 
 
 @derivative("AddcmulBackward0")
@@ -196,7 +188,7 @@ def addcmul(input: Tensor, tensor1: Tensor, tensor2: Tensor, *, value: Number = 
 @derivative("AddcdivBackward0")
 def addcdiv_backward(grad: Tensor, needs: Needs, tensor1: Tensor, tensor2: Tensor, value: Number) -> Any:
     divisor_grad = -grad * (times(tensor1, value) / (tensor2 * tensor2)) if needs[2] else None
-    return grad, grad * (full_like(tensor2, value) / tensor2) if needs[1] else None, divisor_grad
+    return grad, grad * full_like(tensor2, value).div_(tensor2) if needs[1] else None, divisor_grad
 
 
 @operator(inplace=True, sample=_with_two_more)
@@ -207,6 +199,6 @@ def addcdiv(input: Tensor, tensor1: Tensor, tensor2: Tensor, *, value: Number = 
     operands = (input, tensor1, tensor2)
     saved = {
         "tensor1": tensor1 if tracks(tensor2) else None,
-        "tensor2": tensor2 if any(map(tracks, operands[1:])) else None,
+        "tensor2": tensor2,
     }
     return addcdiv_backward.record(_added("addcdiv", np.divide, operands, value), operands, value=value, **saved)

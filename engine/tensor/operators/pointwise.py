@@ -14,12 +14,14 @@ from engine.layout import preserved_layout
 from engine.tensor.declare import operator
 from engine.tensor.dtype_checks import ANY, FLOATS, NUMBERS, Categories, require
 from engine.tensor.dtypes import floating
-from engine.tensor.kernels import Kernel, compute, elementwise
+from engine.tensor.kernels import Kernel, cast, compute, elementwise
 from engine.tensor.operators.constructors import full_like, zeros_like
 from engine.tensor.operators.scalar_arithmetic import minus, plus, times
+from engine.tensor.operators.underived import without_derivative
 from engine.tensor.samples import call
 from engine.tensor.storage import Array
 from engine.tensor.tensor import Tensor
+from engine.tensor.writing import in_place
 
 WITH_SPECIAL = ("torch", "torch.special")
 
@@ -39,16 +41,24 @@ def pointwise(
     Whole numbers become floats, unless `keeps` lists the kinds of dtype that the function accepts and returns.
     """
     saves = gradient.__code__.co_varnames[1 : gradient.__code__.co_argcount]
-    backward = derivative(f"{name.capitalize()}Backward0")(lambda grad, needs, **saved: gradient(grad, **saved))
+    backward = derivative(f"{name.title()}Backward0")(lambda grad, needs, **saved: gradient(grad, **saved))
     routine = f"{name}_vml_cpu" if name in ("ceil", "floor", "trunc") else f"{name}_cpu"
 
     def forward(input: Tensor) -> Tensor:
         dtype = floating(input._dtype) if keeps is None else require(keeps, routine, input._dtype)
-        result = elementwise(kernel, input, dtype=dtype)
+        if name in ("deg2rad", "rad2deg"):  # they are computed into an `empty_like`
+            result = compute(lambda x: kernel(cast(x, dtype)), [input], preserved_layout(input._layout), dtype)
+        else:
+            result = elementwise(kernel, input, dtype=dtype)
         return backward.record(result, [input], **{what: input if what == "self" else result for what in saves})
 
+    def underived(input: Tensor) -> Tensor:
+        return in_place_backward.record(forward(input.detach()), [input])
+
+    in_place_backward = without_derivative(f"inplace version of {name}", f"{name.title()}Backward1")
     forward.__doc__ = summary
-    operator(name, aliases=aliases, modules=modules, inplace=True)(forward)
+    inplace = in_place(underived) if name in ("asinh", "acosh", "atanh") else True
+    operator(name, aliases=aliases, modules=modules, inplace=inplace)(forward)
 
 
 def _flat(grad: Tensor) -> Tensor:
@@ -62,7 +72,7 @@ def _sign(x: Array) -> Array:
 pointwise("abs", "The magnitude.", np.abs, lambda grad, self: grad * self.sgn(), keeps=NUMBERS, aliases=["absolute"])
 Tensor.__abs__ = Tensor.abs  # type: ignore[attr-defined]
 pointwise("sign", "-1, 0 or 1.", _sign, _flat, keeps=ANY)
-pointwise("sgn", "The same values as `sign`.", _sign, lambda grad, self, result: zeros_like(grad), keeps=ANY)
+pointwise("sgn", "The same values as `sign`.", _sign, lambda grad, self, result: grad.new_zeros(grad.shape), keeps=ANY)
 pointwise("ceil", "Rounds up.", np.ceil, _flat, keeps=NUMBERS)
 pointwise("floor", "Rounds down.", np.floor, _flat, keeps=NUMBERS)
 pointwise("trunc", "Rounds towards zero.", np.trunc, _flat, keeps=NUMBERS, aliases=["fix"])
@@ -160,16 +170,12 @@ round_decimals_backward = derivative("RoundBackward1")(lambda grad, needs: zeros
 
 @operator(
     "round",
-    modules=WITH_SPECIAL,
     inplace=True,
     sample=lambda draw: call(draw.x, **draw.choice({}, {"decimals": draw.integer(-1, 2)})),
 )
 def round_(input: Tensor, *, decimals: int | None = None) -> Tensor:
     """Rounds to the nearest, and halves to the even neighbour."""
-    if not decimals:
-        require(NUMBERS, "round_vml_cpu", input._dtype)
-    else:
-        require(FLOATS, "round_cpu", input._dtype)
+    require(NUMBERS if decimals is None else FLOATS, "round_cpu" if decimals else "round_vml_cpu", input._dtype)
     result = elementwise(lambda x: np.round(x, decimals or 0), input)
     return (round_backward if decimals is None else round_decimals_backward).record(result, [input])
 

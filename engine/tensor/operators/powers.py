@@ -9,13 +9,14 @@ import numpy as np
 
 from engine.autograd.derivatives import Needs, derivative
 from engine.tensor.declare import operator
-from engine.tensor.dtype_checks import NUMBERS, require
+from engine.tensor.dtype_checks import NUMBERS, restricted
 from engine.tensor.dtypes import float64, result_type
 from engine.tensor.kernels import cast, compute, elementwise
 from engine.tensor.operators.scalar_arithmetic import minus, times
+from engine.tensor.operators.selection import choose
 from engine.tensor.samples import with_an_operand
 from engine.tensor.storage import Array
-from engine.tensor.tensor import Number, Operand, Tensor, tracks
+from engine.tensor.tensor import Number, Operand, Tensor
 
 
 def _power(base: Array, exponent: Array) -> Array:
@@ -42,17 +43,17 @@ def number_exponent_backward(grad: Tensor, needs: Needs, self: Tensor, exponent:
 def pow_backward(grad: Tensor, needs: Needs, self: Tensor, exponent: Tensor, result: Tensor) -> Any:
     base_grad = exponent_grad = None
     if needs[1]:
-        slope = result * self.to(result.dtype).log()
-        exponent_grad = grad * slope.new_zeros(()).where((self == 0) & (exponent >= 0), slope)
+        flat = (self == 0) & (exponent >= 0)
+        exponent_grad = grad * choose(flat, result.new_zeros(()), result * self.to(result.dtype).log())
     if needs[0]:
-        base_grad = grad.new_zeros(()).where(exponent == 0, grad * (exponent * pow_(self, minus(exponent, 1))))
+        base_grad = choose(exponent == 0, 0, grad * (exponent * pow_(self, minus(exponent, 1))))
     return base_grad, exponent_grad
 
 
 @derivative("PowBackward2")
 def number_base_backward(grad: Tensor, needs: Needs, self: Number, exponent: Tensor, result: Tensor) -> Tensor:
     if self == 0:
-        return grad * grad.new_zeros(()).where(exponent >= 0, times(result, -math.inf))
+        return grad * choose(exponent >= 0, 0, times(result, -math.inf))
     return grad * times(result, math.log(self) if self > 0 else math.nan)
 
 
@@ -79,10 +80,8 @@ def pow_(input: Operand, exponent: Operand) -> Tensor:
         return _number_base(input, exponent)
     if not isinstance(exponent, Tensor):
         return _number_exponent(input, exponent)
-    result = elementwise(_power, input, exponent)
-    require(NUMBERS, "pow", result.dtype)
-    kept = result if tracks(exponent) else None
-    return pow_backward.record(result, (input, exponent), exponent=exponent, self=input, result=kept)
+    result = restricted(NUMBERS, "pow", _power, input, exponent)
+    return pow_backward.record(result, (input, exponent), exponent=exponent, self=input, result=result)
 
 
 @operator(inplace=True)

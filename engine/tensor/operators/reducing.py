@@ -11,6 +11,7 @@ from engine.layout import Shape, wrap_dims
 from engine.tensor.arguments import Dims
 from engine.tensor.dtypes import DType, int64
 from engine.tensor.kernels import Kernel, compute_many
+from engine.tensor.operators.underived import check_can_track
 from engine.tensor.samples import Call, Draw, call
 from engine.tensor.tensor import Tensor
 
@@ -37,18 +38,20 @@ class Reduction:
 
         return compute_many(reshaped, [self.input], [(self.shape, dtype) for dtype in dtypes])
 
-    def refuse_empty(self, name: str) -> None:
-        """For reductions such as `max`, which have no answer for no elements."""
+    def refuse_empty(self, name: str, given: Dims | None = None) -> None:
+        """For reductions such as `max`, which have no answer for no elements. Some name a dim as it was `given`."""
         if self.count:
             return
         if not self.dims:
             raise RuntimeError(f"{name}(): Expected reduction dim to be specified, because the tensor is empty.")
-        empty = next(dim for dim in self.dims if not self.input._layout.shape[dim])
+        dims = (given,) if isinstance(given, int) else given or self.dims
+        empty = next(dim for dim in dims if not self.input._layout.shape[dim])
         raise IndexError(f"{name}(): Expected reduction dim {empty} to have non-zero size.")
 
 
 def accumulating(input: Tensor, dtype: DType | None) -> DType:
     """Sums and products of whole numbers are int64 unless told otherwise."""
+    check_can_track(dtype or input._dtype, input)
     return dtype or (input._dtype if input._dtype.is_floating_point else int64)
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from engine.autograd.derivatives import Needs, derivative
 from engine.layout import wrap_dim
 from engine.tensor.declare import operator
+from engine.tensor.dtype_checks import NUMBERS, require
 from engine.tensor.dtypes import DType, bool_, int64
 from engine.tensor.kernels import Kernel, cast, compute, compute_many
 from engine.tensor.operators.joining import cat
@@ -24,6 +25,8 @@ from engine.tensor.writing import in_place
 def _scan(kernel: Kernel, input: Tensor, dim: int, dtype: DType) -> Tensor:
     wide = float if dtype.is_floating_point else dtype.numpy
     shape = input._layout.shape
+    if input.ndim and input.numel():
+        require(NUMBERS, f"{kernel.__name__}_out_cpu", dtype)
     return compute(lambda x: kernel(cast(x, dtype), dim, wide).reshape(shape), [input], shape, dtype)
 
 
@@ -60,12 +63,16 @@ def cumprod_backward(grad: Tensor, needs: Needs, dim: int, result: Tensor, self:
     if not has_zeros(self):
         return _from_the_end(result * grad, dim) / self
     # There is no dividing by 0, so each element in turn is left out of the products.
-    size, slopes = self.shape[dim], []
+    size, gradient = self.shape[dim], grad.new_zeros(self.shape)
     for at in range(size):
-        one = self.new_ones(self.narrow(dim, at, 1).shape)
-        products = cumprod(cat([self.narrow(dim, 0, at), one, self.narrow(dim, at + 1, size - at - 1)], dim), dim)
-        slopes.append((grad * products).narrow(dim, at, size - at).sum(dim, True))
-    return cat(slopes, dim).contiguous()
+        products = (
+            self.narrow(dim, 0, at).prod(dim, True) if at else self.new_ones(1).expand(self.narrow(dim, 0, 1).shape)
+        )
+        if at < size - 1:
+            later = cumprod(self.narrow(dim, at + 1, size - at - 1), dim)
+            products = cat([products, products.expand_as(later) * later if at else later], dim)
+        gradient.select(dim, at).copy_((grad.narrow(dim, at, size - at) * products).sum(dim))
+    return gradient
 
 
 @operator(inplace=_keeping_dtype(lambda *args, **kwargs: cumprod(*args, **kwargs)), sample=along_a_dim)
@@ -85,6 +92,8 @@ def _declare_running_extreme(name: str, word: str, extreme: np.ufunc) -> None:
     backward = derivative(f"{name.capitalize()}Backward0")(_to_the_records)
 
     def forward(input: Tensor, dim: int) -> NamedResult:
+        if not input.ndim and dim not in (0, -1):
+            raise IndexError(f"{name}(): Expected reduction dim -1 or 0 for scalar but got {dim}")
         dim, shape = wrap_dim(dim, input.ndim), input._layout.shape
 
         def kernel(array: Array) -> tuple[Array, Array]:

@@ -15,7 +15,7 @@ from engine.tensor.dtypes import int32, int64
 from engine.tensor.kernels import cast, compute, has_values, values
 from engine.tensor.operators.constructors import zeros_like
 from engine.tensor.operators.selection import choose
-from engine.tensor.operators.underived import without_derivative
+from engine.tensor.operators.underived import record_underived
 from engine.tensor.samples import Call, Draw, call
 from engine.tensor.storage import Array
 from engine.tensor.tensor import Operand, Tensor
@@ -42,16 +42,21 @@ def _check_scatter(input: Tensor, dim: int, index: Tensor, src: Operand) -> None
         raise RuntimeError(f"scatter(): Expected dtype int32/int64 for index, not {index.dtype.label}")
     if isinstance(src, Tensor) and src.dtype is not input.dtype:
         raise RuntimeError(
-            f"scatter(): Expected self.dtype to be equal to src.dtype, not {input.dtype.label} and {src.dtype.label}"
+            f"scatter(): Expected self.dtype to be equal to src.dtype, not {input.dtype} and {src.dtype}"
         )
     if not index.numel():
         return
     reach, sizes = index.shape or (1,), input.shape or (1,)
     available = (src.shape or (1,)) if isinstance(src, Tensor) else reach
-    for role, shape in (("self", sizes), ("src", available)):
-        if len(shape) != len(reach):
-            raise RuntimeError(f"Index tensor must have the same number of dimensions as {role} tensor")
-    if any(size > available[d] or (d != dim and size > sizes[d]) for d, size in enumerate(reach)):
+    if len(sizes) != len(reach):
+        raise RuntimeError("Index tensor must have the same number of dimensions as self tensor")
+    too_large = any(d != dim and size > sizes[d] for d, size in enumerate(reach)) or any(
+        size > (src.size(d) if isinstance(src, Tensor) and src.ndim else available[d % len(available)])
+        for d, size in enumerate(reach)
+    )
+    if len(available) != len(reach):
+        raise RuntimeError("Index tensor must have the same number of dimensions as src tensor")
+    if too_large:
         raise RuntimeError(
             f"Expected index {list(index.shape)} to be no larger than self {list(input.shape)}, apart from dimension {dim}, "
             f"nor than src {list(available)}"
@@ -84,7 +89,6 @@ def _scatter_gradients(grad: Tensor, needs: Needs, dim: int, index: Tensor) -> A
 
 scatter_backward = derivative("ScatterBackward0")(_scatter_gradients)
 scatter_value_backward = derivative("ScatterBackward1")(_scatter_gradients)
-scatter_reducing_backward = without_derivative("scatter")
 
 
 def _scatter_sample(draw: Draw) -> Call:
@@ -119,7 +123,7 @@ def scatter(
     if reduce not in ("add", "multiply"):
         raise RuntimeError("reduce argument must be either add or multiply.")
     result = _scattered(getattr(np, reduce).at, input, dim, index, src)
-    return scatter_reducing_backward.record(result, [tensor for tensor in inputs if tensor.requires_grad])
+    return record_underived("scatter", result, inputs)
 
 
 @derivative("ScatterAddBackward0")

@@ -10,13 +10,14 @@ from engine.autograd.derivatives import Needs, derivative
 from engine.layout import broadcast_shapes, elementwise_layout
 from engine.tensor.arguments import mismatch
 from engine.tensor.declare import operator
-from engine.tensor.dtype_checks import NUMBERS, check_fits, require
+from engine.tensor.dtype_checks import NUMBERS, check_fits, require, restricted
 from engine.tensor.dtypes import DType, bool_, result_type, uint8
 from engine.tensor.kernels import Kernel, cast, compute, elementwise, operand_layout
 from engine.tensor.operators.comparisons import with_a_tensor
 from engine.tensor.operators.scalar_arithmetic import over
+from engine.tensor.operators.underived import check_can_track
 from engine.tensor.samples import Call, Draw, call, with_an_operand
-from engine.tensor.storage import Array
+from engine.tensor.storage import Array, ledger
 from engine.tensor.tensor import Number, Operand, Tensor, tracks
 from engine.tensor.writing import in_place
 
@@ -85,6 +86,7 @@ def _masked_fill(input: Tensor, mask: Tensor, value: Operand) -> Tensor:
         check_fits(value, dtype)
     result = compute(lambda x, chosen, fill: np.where(chosen, cast(fill, dtype), x), (input, mask, value), shape, dtype)
     if isinstance(value, Tensor):
+        check_can_track(dtype, value)
         return masked_fill_tensor_backward.record(result, (input, value), mask=mask)
     return masked_fill_backward.record(result, [input], mask=mask)
 
@@ -138,7 +140,7 @@ _declare_extreme("fmin", "The smaller of each pair, ignoring NaN.", np.fmin, _fi
 def _within_bounds(grad: Tensor, self: Tensor, min: Operand | None, max: Operand | None) -> Tensor:
     if min is None or max is None:
         return choose(self <= max if min is None else self >= min, grad, 0)
-    return choose((self >= min).logical_and(self <= max), grad, 0)
+    return choose((self >= min).logical_and_(self <= max), grad, 0)
 
 
 def _clamp_gradients(grad: Tensor, needs: Needs, self: Tensor, min: Any = None, max: Any = None) -> Any:
@@ -149,9 +151,9 @@ def _clamp_gradients(grad: Tensor, needs: Needs, self: Tensor, min: Any = None, 
 def clamp_tensors_backward(grad: Tensor, needs: Needs, self: Tensor, min: Tensor | None, max: Tensor | None) -> Any:
     min_grad = max_grad = None
     if needs[1]:
-        min_grad = choose(self < min if max is None else (self < min).logical_and(min < max), grad, 0)
+        min_grad = choose(self < min if max is None else (self < min).logical_and_(min < max), grad, 0)
     if needs[2]:
-        max_grad = choose(self > max if min is None else (self > max).logical_or(max < min), grad, 0)
+        max_grad = choose(self > max if min is None else (self > max).logical_or_(max < min), grad, 0)
     return _within_bounds(grad, self, min, max) if needs[0] else None, min_grad, max_grad
 
 
@@ -169,7 +171,9 @@ def _clamped(input: Tensor, low: Operand | None, high: Operand | None) -> Tensor
     if isinstance(bounds[0], Tensor):
         if len(bounds) == 1:
             return elementwise(np.maximum if high is None else np.minimum, input, bounds[0])
-        return elementwise(_clamp_kernel, input, *bounds, dtype=require(NUMBERS, "clamp_cpu", dtype))
+        return restricted(NUMBERS, "clamp_cpu", _clamp_kernel, input, *bounds)
+    if ledger.overwriting is input and dtype is not input.dtype:
+        raise RuntimeError(f"result type {dtype.label} can't be cast to the desired output type {input.dtype.label}")
     side = "" if len(bounds) == 2 else "_min" if high is None else "_max"
     require(NUMBERS, f"clamp{side}_scalar_cpu", dtype)
     low, high = _bound(low, dtype), _bound(high, dtype)

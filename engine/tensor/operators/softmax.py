@@ -65,7 +65,7 @@ log_softmax_backward = derivative("LogSoftmaxBackward0")(log_softmax_gradient)
 def _normalised(name: str, kernel: Kernel, backward: Derivative, input: Tensor, dim: int) -> Tensor:
     dim = wrap_dim(dim, input.ndim)
     if input.numel():
-        routine = "lastdim_kernel_impl" if dim == input.ndim - 1 else "kernel_impl"
+        routine = "lastdim_kernel_impl" if dim >= input.ndim - 1 else "kernel_impl"
         require(FLOATS, f"{name}_{routine}", input._dtype)
     result = _along(kernel, dim, input)
     return backward.record(result, [input], dim=dim, result=result)

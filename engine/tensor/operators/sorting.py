@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from engine.layout import preserved_layout, wrap_dim
 from engine.tensor import tie_order
 from engine.tensor.declare import operator
 from engine.tensor.dtype_checks import NUMBERS, require
-from engine.tensor.dtypes import bool_, int32, int64
+from engine.tensor.dtypes import bool_, int32, int64, result_type
 from engine.tensor.kernels import Form, Kernel, compute, compute_many
 from engine.tensor.operators.extremes import Picker, to_the_picked
 from engine.tensor.results import NamedResult, named_result
@@ -123,7 +124,7 @@ def kthvalue(input: Tensor, k: int, dim: int = -1, keepdim: bool = False) -> Nam
 
     def locate(row: Array) -> int:
         items = _ranked_items(row)
-        tie_order.select(items, k - 1)
+        tie_order.quickselect(items, k - 1)
         return items[k - 1][1]
 
     result = _kthvalue(lambda array, axis: np.apply_along_axis(locate, axis, array), input, dim, keepdim)
@@ -170,6 +171,8 @@ def searchsorted(
         raise RuntimeError(
             "torch.searchsorted(): boundaries tensor should be 1 dimension, or match the input but for its last"
         )
+    if sorted_sequence.numel() and prod(shape):
+        require(NUMBERS, "searchsorted_out_cpu", result_type(sorted_sequence, input))
     where: Any = "right" if right else side or "left"
 
     def kernel(sequences: Array, wanted: Array) -> Array:

@@ -9,6 +9,7 @@ from statistics import NormalDist
 import numpy as np
 
 from engine.autograd.derivatives import Needs, derivative
+from engine.autograd.mode import mode
 from engine.tensor.declare import FUNCTIONS, operator
 from engine.tensor.dtypes import floating
 from engine.tensor.kernels import Kernel, elementwise
@@ -50,9 +51,8 @@ def _digamma(array: Array) -> Array:
 
 
 def _sinc_gradient(grad: Tensor, self: Tensor) -> Tensor:
-    angle = times(self, math.pi)
-    slope = (angle * angle.cos() - angle.sin()) / times(self * self, math.pi)
-    return choose(self == 0, 0, grad * slope)
+    angle, divisor = times(self, math.pi), times(self * self, math.pi)
+    return choose(divisor == 0, 0, grad * ((angle * angle.cos() - angle.sin()) / divisor))
 
 
 pointwise(
@@ -91,8 +91,11 @@ FUNCTIONS["torch.special"].update(expit=FUNCTIONS["torch"]["sigmoid"], gammaln=F
 
 @derivative("LogitBackward0")
 def logit_backward(grad: Tensor, needs: Needs, eps: float | None, self: Tensor) -> Tensor:
-    inside = (self >= (eps or 0.0)).logical_and(self <= 1.0 - (eps or 0.0))
-    return choose(inside, grad / (self * (full_like(self, 1) - self)), math.nan if eps is None else 0)
+    low, outside = eps or 0.0, math.nan if eps is None else 0
+    if not mode.grad_enabled:
+        return elementwise(lambda g, x: np.where((x < low) | (x > 1 - low), outside, g / (x * (1 - x))), grad, self)
+    inside = (self >= low).logical_and(self <= 1 - low)
+    return choose(inside, grad / (self * full_like(self, 1).sub_(self)), full_like(self, outside))
 
 
 @operator(modules=WITH_SPECIAL, inplace=True, sample=lambda draw: call(draw.x, draw.choice(None, 0.125)))

@@ -59,6 +59,10 @@ def _sample(draw: Draw) -> Call:
     return call(*args, **kwargs, **draw.choice({}, {"unbiased": draw.flag()}, {"correction": draw.integer(0, 2)}))
 
 
+def _last_along(axes: Shape, ndim: int) -> tuple[slice, ...]:
+    return tuple(slice(-1 if axis in axes else 0, None) for axis in range(ndim))
+
+
 def _declare_spread(name: str, summary: str) -> None:
     rooted, with_mean = name.startswith("std"), name.endswith("mean")
     backward = derivative(f"{name.title().replace('_', '')}Backward0", several=True)(_gradient)
@@ -86,6 +90,9 @@ def _declare_spread(name: str, summary: str) -> None:
         def kernel(array: Array, axes: Shape) -> list[Array]:
             mean = array.sum(axes, float, keepdims=True) / reduction.count
             variance = np.square(array - mean).sum(axes) / max(reduction.count - lost, 0)
+            if with_mean and np.isinf(mean).any():  # a running mean survives an infinity only as its last element
+                earlier = np.isinf(array).sum(axes, keepdims=True) - np.isinf(array[_last_along(axes, array.ndim)])
+                mean = np.where(earlier, np.nan, mean)
             return [np.sqrt(variance) if rooted else variance, mean][: 1 + with_mean]
 
         results = reduction.run_many(kernel, *[input.dtype] * (1 + with_mean))

@@ -17,6 +17,7 @@ from engine.tensor.operators.matrix_products import shaped
 from engine.tensor.operators.reducing import accumulating
 from engine.tensor.samples import call
 from engine.tensor.tensor import Tensor
+from engine.tensor.writing import in_place
 
 
 def _declare_triangle(name: str, side: str) -> None:
@@ -36,7 +37,9 @@ def _declare_triangle(name: str, side: str) -> None:
 
     triangle.__doc__ = f"A contiguous copy with zeros {side} a diagonal."
     indices.__doc__ = f"The rows and columns of the elements that `{name}` keeps."
-    operator(name, inplace=True, sample=lambda draw: call(draw.x, draw.integer(-2, 2)))(triangle)
+    operator(name, inplace=in_place(triangle, overlap=True), sample=lambda draw: call(draw.x, draw.integer(-2, 2)))(
+        triangle
+    )
     operator(f"{name}_indices", method=False, sample=lambda draw: call(draw.integer(0, 4), 3, draw.integer(-1, 1)))(
         indices
     )

@@ -1,19 +1,37 @@
-"""The nodes of operators that PyTorch can compute but not differentiate."""
+"""The nodes of operators that PyTorch can compute but not differentiate. Only running such a node fails."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 from engine.autograd.derivatives import Derivative, Needs, derivative
-from engine.tensor.tensor import Tensor
+from engine.autograd.mode import mode
+from engine.tensor.dtypes import DType
+from engine.tensor.tensor import Tensor, tracks
 
 
-def without_derivative(operator: str, node: str = "NotImplemented") -> Derivative:
-    """The forward pass works and records a node; only running that node fails."""
+@derivative("NotImplemented")
+def _not_implemented(grad: Tensor, needs: Needs, operator: str) -> Any:
+    raise RuntimeError(f"derivative for aten::{operator} is not implemented")
+
+
+def record_underived(operator: str, result: Tensor, inputs: Sequence[Any]) -> Tensor:
+    """Record the node that all operators share for which PyTorch declares no derivative at all."""
+    in_place = mode.deferred is not None
+    return _not_implemented.record(result, list(filter(tracks, inputs)), operator=operator + "_" * in_place)
+
+
+def without_derivative(operator: str, node: str) -> Derivative:
+    """For an operator that has a node of its own."""
 
     def refuse(grad: Tensor, needs: Needs) -> Any:
-        if node == "NotImplemented":
-            raise RuntimeError(f"derivative for aten::{operator} is not implemented")
         raise NotImplementedError(f"the derivative for '{operator}' is not implemented.")
 
     return derivative(node)(refuse)
+
+
+def check_can_track(dtype: DType, source: Any) -> None:
+    """For a result that must have `dtype`, though it comes from a tensor that may require grad."""
+    if not dtype.is_floating_point and tracks(source) and mode.grad_enabled:
+        raise RuntimeError(f"Autograd not support dtype: {dtype.label}")

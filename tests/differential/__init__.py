@@ -1,0 +1,1 @@
+"""Random programs, run on the engine and on real PyTorch, which must agree."""

@@ -1,0 +1,145 @@
+"""Writes a random program line by line from the operators' declarations, running each line as it goes."""
+
+from engine.tensor.declare import OPERATORS
+from tests.differential.drawing import USUAL_DTYPES, Draw, StandIn, construction, random_shape, written
+from tests.differential.twins import RANDOM, OracleFault, Twins
+
+SIGNS = {
+    "add": "+", "sub": "-", "mul": "*", "truediv": "/", "floordiv": "//", "mod": "%", "pow": "**", "matmul": "@",
+    "and": "&", "or": "|", "xor": "^", "lshift": "<<", "rshift": ">>", "neg": "-", "pos": "+",
+    "eq": "==", "ne": "!=", "lt": "<", "le": "<=", "gt": ">", "ge": ">=",
+}  # fmt: skip
+EVERYDAY = ("add", "mul", "sum", "matmul", "exp", "relu", "view", "reshape", "transpose", "clone", "__getitem__")
+"""Drawn more often than their share, so that chains build graphs and aliases for the rarer operators to meet."""
+LARGEST = 600
+"""Elements in a tensor that the next operator may be given."""
+
+
+def sampled_operators():
+    return [operator for operator in OPERATORS if operator.sample is not None]
+
+
+class Program:
+    def __init__(self, random):
+        self.random, self.twins = random, Twins()
+        self.differentiates = random.random() > 0.35
+        self.leaves = []
+        self.succeeded = []
+        """The operators that ran without an error."""
+
+    def _new_name(self):
+        return f"t{len(self.twins.lines)}"
+
+    def _name_of(self, tensor):
+        if tensor.name is None:
+            floating = "float" in tensor.dtype and tensor.below is None
+            differentiable = self.differentiates and floating and self.random.random() < 0.75
+            tensor.name = self._new_name()
+            self.twins.run(f"{tensor.name} = {construction(self.random, tensor, differentiable)}")
+            if differentiable:
+                self.leaves.append(tensor.name)
+                if self.random.random() > 0.6:  # a leaf cannot be written to
+                    leaf, tensor.name = tensor.name, self._new_name()
+                    self.twins.run(f"{tensor.name} = {leaf}.clone()")
+        return tensor.name
+
+    def _draw(self):
+        known = [
+            StandIn(tuple(real.shape), str(real.dtype).removeprefix("torch."), label)
+            for label, real in self.twins.tensors().items()
+            if real.numel() <= LARGEST and real.ndim <= 5
+        ]
+        if not known:
+            return Draw(self.random, StandIn(random_shape(self.random), self.random.choice(USUAL_DTYPES)), known)
+        return Draw(self.random, known[-1] if self.random.random() < 0.75 else self.random.choice(known), known)
+
+    def _spellings(self, operator, call):
+        """Each way to write the call: as function, method, in-place method, with `out=`, and with a sign."""
+        args = [written(arg, self._name_of) for arg in call.args]
+        arguments = [*args, *[f"{key}={written(value, self._name_of)}" for key, value in call.kwargs.items()]]
+        name = self.random.choice((operator.name, operator.name, *operator.aliases))
+        on_tensor = bool(args) and isinstance(call.args[0], StandIn)
+        rest = ", ".join(arguments[1:])
+        spellings = [f"{module}.{name}({', '.join(arguments)})" for module in operator.modules]
+        if operator.method and on_tensor:
+            spellings.append(f"{args[0]}.{name}({rest})")
+        if operator.inplace and on_tensor:
+            spellings.append(f"{args[0]}.{name}_({rest})")
+        if operator.symbol in SIGNS and not call.kwargs:
+            sign = SIGNS[operator.symbol]
+            spellings += (
+                [f"{sign}{args[0]}"]
+                if len(args) == 1
+                else [
+                    f" {sign} ".join(f"({arg})" if arg[0] == "-" else arg for arg in order)
+                    for order in (args, args[::-1])
+                ]
+            )
+        return spellings
+
+    def apply(self, operator):
+        """Add a line that calls this operator."""
+        draw = self._draw()
+        try:
+            call = operator.sample(draw)
+        except (IndexError, ValueError, ZeroDivisionError):  # the sample cannot be built round this tensor or dim
+            return
+        spellings = self._spellings(operator, call)
+        if not spellings:
+            return
+        if operator.name in ("median", "nanmedian") and 0 in self.twins.tensors()[call.args[0].name].stride():
+            raise OracleFault  # along an expanded dim it reads past the end of the storage
+        line = f"{self._new_name()} = {self.random.choice(spellings)}"
+        if self.differentiates and self.random.random() > 0.95:
+            line = f"with torch.no_grad(): {line}"
+        if self.twins.run(line + RANDOM * operator.random):
+            self.succeeded.append(operator)
+
+    def differentiate(self):
+        """Take gradients of the latest result, watching which storages the graph keeps alive before and after."""
+        run, random = self.twins.run, self.random
+        tracked = [
+            (label, tuple(real.shape), str(real.dtype))
+            for label, real in self.twins.tensors().items()
+            if real.requires_grad
+        ]
+        if not tracked or not self.leaves:
+            return
+        output, shape, dtype = tracked[-1]
+        seed = construction(random, StandIn(shape, dtype.removeprefix("torch.")), differentiable=False)
+        run(f"output, seed = {output}.sum(), None" if random.random() > 0.7 else f"output, seed = {output}, {seed}")
+        run(f"memory = [weakref.ref(t.untyped_storage()) for t in [{', '.join(self.twins.tensors())}]]")
+        leaves = f"[{', '.join(self.leaves)}]"
+        if others := [name for name in self.twins.real if name[1:].isdigit() and name not in self.leaves]:
+            run(f"del {', '.join(others)}")
+        run("kept = [storage() is not None for storage in memory]")
+        style = random.choice(("backward", "grad", "backward", "grad", "twice", "second order"))
+        if style in ("backward", "twice"):
+            if not all(run("output.backward(seed)") for _ in range(1 + (style == "twice"))):
+                return
+            run(f"grads = [leaf.grad for leaf in {leaves}]")
+        elif not run(
+            f"grads = torch.autograd.grad(output, {leaves}, seed, allow_unused=True, create_graph={style != 'grad'})"
+        ):
+            return
+        if style == "second order":
+            total = "sum((grad * grad).sum() for grad in grads if grad is not None)"
+            run(f"grads2 = torch.autograd.grad({total}, {leaves}, allow_unused=True)")
+        run("still_kept = [storage() is not None for storage in memory]")
+
+
+def run_chain(random):
+    """A few operators of any kind, each applied mostly to the result of the one before."""
+    program, operators = Program(random), sampled_operators()
+    everyday = [operator for operator in operators if operator.name in EVERYDAY]
+    for _ in range(random.randint(1, 6)):
+        program.apply(random.choice(everyday if random.random() > 0.7 else operators))
+    program.differentiate()
+    return program
+
+
+def run_single(random, operator):
+    program = Program(random)
+    program.apply(operator)
+    program.differentiate()
+    return program

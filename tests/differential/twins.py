@@ -1,0 +1,161 @@
+"""Runs each line of a program on real PyTorch and on the engine, and raises at the first thing that differs."""
+
+import ctypes
+import warnings
+import weakref
+
+import numpy as np
+import torch
+
+from engine.observer import Halt
+from engine.tensor.kernels import window
+from engine.torch import face
+from tests.differential import facts
+
+RANDOM = "  # random"
+"""Ends a line whose values are not expected to be PyTorch's."""
+
+INTERNAL_ERRORS = ("INTERNAL ASSERT FAILED", "Expected a proper Tensor but got None")
+TOLERANCES = {"torch.float64": 1e-6, "torch.float32": 2e-4, "torch.float16": 1e-2, "torch.bfloat16": 6e-2}
+
+
+class Difference(AssertionError):
+    def __init__(self, lines, what, real, ours):
+        self.lines, self.what = list(lines), what
+        super().__init__("\n".join([*lines, f"# {what}", f"#   PyTorch: {real}", f"#   engine:  {ours}"]))
+
+
+class Refused(Exception):
+    """The engine said that it does not support something, which is an honest answer."""
+
+
+def memory_of(real):
+    """The bytes of a real tensor's storage. `numpy()` would stop it from being resized."""
+    storage = real.untyped_storage()
+    if real._is_zerotensor():
+        return np.zeros(storage.nbytes(), np.uint8)
+    return np.frombuffer((ctypes.c_ubyte * storage.nbytes()).from_address(storage.data_ptr()), np.uint8)
+
+
+class OracleFault(Exception):
+    """PyTorch itself went wrong, so there is nothing to compare with."""
+
+
+class Twins:
+    def __init__(self):
+        self.real = {"torch": torch, "weakref": weakref}
+        self.ours = {"torch": face()["torch"], "weakref": weakref}
+        self.lines = []
+        self.gradients_are_random = False
+        self.coarsest = 0.0
+        """The tolerance of the narrowest float type so far. A gradient may have passed through it."""
+
+    def run(self, line):
+        """Whether the line ran without an error."""
+        self.lines.append(line)
+        code = compile(line, "<program>", "exec")
+        known = set(self.real)
+        with warnings.catch_warnings(action="ignore"):
+            real_error, our_error = self._attempt(code, self.real), self._attempt(code, self.ours)
+            self._agree("error", real_error, our_error)
+            if real_error is None:
+                self._compare_all(known, line)
+        return real_error is None
+
+    def tensors(self):
+        """The real tensors that the program can reach, by expression."""
+        return {label: real for label, real, _ in self._values() if facts.is_tensor(real)}
+
+    @staticmethod
+    def _attempt(code, names):
+        try:
+            exec(code, names)
+        except Halt as halt:
+            raise Refused(halt.reason["args"]) from None
+        except Exception as error:
+            if any(words in str(error) for words in INTERNAL_ERRORS):
+                raise OracleFault from None
+            return facts.opening(error)
+        return None
+
+    def _agree(self, what, real, ours):
+        if real != ours:
+            raise Difference(self.lines, what, real, ours)
+
+    def _values(self):
+        for name, value in self.real.items():
+            if name not in ("torch", "weakref", "__builtins__", "__warningregistry__", "memory"):
+                real, ours = dict(facts.flattened(name, value)), dict(facts.flattened(name, self.ours[name]))
+                self._agree(f"parts of {name}", list(real), list(ours))
+                yield from ((label, real[label], ours[label]) for label in real)
+
+    def _compare_all(self, known, line):
+        real_tensors, our_tensors = {}, {}
+        for label, real, ours in self._values():
+            self._agree(f"whether {label} is a tensor", facts.is_tensor(real), facts.is_tensor(ours))
+            if not facts.is_tensor(real):
+                continue
+            our_facts = facts.tensor_facts(ours, our_tensors)
+            for what, fact in facts.tensor_facts(real, real_tensors).items():
+                # A new gradient's version only counts the writes inside PyTorch's derivative formula.
+                if not (what == "version" and label.startswith("grad")):
+                    self._agree(f"{what} of {label}", fact, our_facts[what])
+            real_tensors[label], our_tensors[label] = real, ours
+            self._compare_values(label, real, ours, line)
+            if label.partition("[")[0] not in known:
+                self._compare_saved(label, real, ours)
+        for name in [name for name in self.real if name not in known and not name.startswith(("__", "memory"))]:
+            if not line.endswith(RANDOM) or facts.is_tensor(self.real[name]):
+                self._agree(f"text of {name}", facts.printed(self.real[name]), facts.printed(self.ours[name]))
+
+    def _compare_saved(self, label, real, ours):
+        if isinstance(facts.history(real), list):
+            for name in facts.saved_names(real.grad_fn):
+                self._agree(f"{name} of {label}", facts.saved(real.grad_fn, name), facts.saved(ours.grad_fn, name))
+
+    def _compare_values(self, label, real, ours, line):
+        """Values that are close are then made equal, so that rounding never grows into a different branch or digit."""
+        tolerance = TOLERANCES.get(str(real.dtype), 0)
+        self.coarsest = max(self.coarsest, tolerance)
+        if real.is_meta or not real.untyped_storage().nbytes():
+            return
+        theirs, mine = memory_of(real), ours.untyped_storage().load().view(np.uint8)
+        if line.endswith(RANDOM):
+            self.gradients_are_random |= real.requires_grad
+            theirs[:] = mine
+        if (theirs == mine).all():
+            return
+        is_gradient = label.startswith("grad")
+        expected, found = (window(memory, ours._layout, ours.dtype) for memory in (theirs, mine))
+        if tolerance:
+            expected, found = expected.astype(float), found.astype(float)
+            tolerance = 2 * self.coarsest if is_gradient else tolerance
+            scale = np.abs(expected[np.isfinite(expected)]).max(initial=1)
+            close = np.allclose(found, expected, tolerance, tolerance * scale, equal_nan=True)
+        else:
+            close = np.array_equal(found, expected)
+        if not close and not (is_gradient and self.gradients_are_random):
+            raise Difference(self.lines, f"values of {label}", expected.tolist(), found.tolist())
+        mine[:] = theirs
+
+
+def replay(lines):
+    """The difference that these lines show, if any."""
+    twins = Twins()
+    try:
+        for line in lines:
+            twins.run(line)
+    except Difference as difference:
+        return difference
+    except (Refused, OracleFault):
+        pass
+    return None
+
+
+def minimised(difference):
+    """The same difference, from as few of the program's lines as will show it."""
+    for at in reversed(range(len(difference.lines) - 1)):
+        shorter = replay(difference.lines[:at] + difference.lines[at + 1 :])
+        if shorter is not None and (shorter.what, len(shorter.lines) + 1) == (difference.what, len(difference.lines)):
+            difference = shorter
+    return difference
