@@ -10,7 +10,7 @@ from engine import observer
 from engine.autograd.hooks import hooks_of
 from engine.autograd.mode import mode
 from engine.autograd.node import NO_EDGE, Edge, Grads, Node, accumulator_of
-from engine.layout import Layout
+from engine.layout import Layout, fresh_layout
 from engine.tensor.tensor import Tensor, new_tensor, version_of
 
 NO_GRAD, INFERENCE, MANY_VIEWS, CUSTOM_FUNCTION = "no_grad", "inference", "many views", "custom function"
@@ -135,7 +135,7 @@ class CopySlices(Node):
             )
         whole = grad.new_empty_strided(base.shape, base.strides).copy_(grad)
         part = whole.as_strided(view.shape, view.strides, view.offset - base.offset)
-        first, *others = self._inner._run([part.new_empty(view.shape).copy_(part)], needs)
+        first, *others = self._inner._run([part._clone_as(fresh_layout(view.shape))], needs)
         if first is None or not needs[0]:
             return [None, *others]
         part.copy_(first)

@@ -89,12 +89,22 @@ def ordered_layout(shape: Shape, operand_strides: Sequence[Shape]) -> Layout:
     return fresh_layout(shape) if order == sorted(order, reverse=True) else packed_layout(shape, order)
 
 
+def _is_fresh(layout: Layout) -> bool:
+    shape, strides, _ = layout
+    expected = 1
+    for dim in range(len(shape) - 1, -1, -1):
+        if strides[dim] != expected:
+            return False
+        expected *= shape[dim]
+    return True
+
+
 def elementwise_layout(operands: Sequence[Layout]) -> Layout:
     """The layout of an elementwise result. A Python number takes part as `SCALAR`."""
     first = operands[0]
     shape = broadcast_shapes(*[operand.shape for operand in operands])
-    if len(shape) < 2 and 1 not in shape and 0 not in shape:
-        return fresh_layout(shape)
+    if 0 not in shape and all(map(_is_fresh, operands)):  # the usual case, in which the sort below changes nothing
+        return first if first.shape == shape and not first.offset else fresh_layout(shape)
     if all(operand.shape == shape for operand in operands):
         if all(operand.is_contiguous() for operand in operands):
             return fresh_layout(shape)

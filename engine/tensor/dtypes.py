@@ -72,6 +72,7 @@ _C_NAMES = {
     "float64": "double",
 }
 
+_NUMBER_TYPES = (int, float)
 _default = float32
 
 
@@ -107,7 +108,7 @@ def result_type(*operands: Any) -> DType:
     """Tensors with dims outrank 0-d tensors, which outrank numbers. A lower rank counts only from a higher category."""
     ranks: list[DType | None] = [None, None, None]
     for operand in operands:
-        if isinstance(operand, int | float):
+        if isinstance(operand, _NUMBER_TYPES):
             rank, dtype = 2, number_dtype(operand)
         else:
             rank, dtype = (0 if operand._layout.shape else 1), operand._dtype

@@ -25,17 +25,17 @@ Form = Layout | Sequence[int]
 _MAX_BYTES = 2**63 - 1
 
 
-def window(buffer: Array, layout: Layout, dtype: DType) -> Array:
+def window(buffer: Array | None, layout: Layout, dtype: DType) -> Array:
     """A NumPy view of a flat buffer."""
-    if 0 in layout.shape:
-        return np.empty(layout.shape, dtype.numpy)
-    size = dtype.itemsize
-    return np.ndarray(layout.shape, dtype.numpy, buffer, layout.offset * size, [step * size for step in layout.strides])
+    (shape, strides, offset), size = layout, dtype.itemsize
+    if 0 in shape:
+        return np.empty(shape, dtype.numpy)
+    return np.ndarray(shape, dtype.numpy, buffer, offset * size, [step * size for step in strides])
 
 
 def store(memory: Array, source: Any) -> None:
     """Write with broadcasting and conversion. A float reaches uint8 by way of int64, so a negative one wraps round."""
-    memory[...] = np.asarray(source).astype(np.int64) if memory.dtype == np.uint8 else source
+    memory[...] = np.asarray(source).astype(np.int64) if memory.dtype.char == "B" else source
 
 
 def has_values(tensor: Tensor) -> bool:
@@ -98,24 +98,29 @@ def _arrays(operands: Sequence[Any], results: Sequence[Tensor], work: int | None
     """The kernel's arguments, or None where it is not to run. Lazy values stay lazy in that case."""
     largest = nbytes = 0
     for result in results:
-        if not result._storage.may_have_values:
+        storage = result._storage
+        if not storage.may_have_values:
             return None
-        largest = max(largest, result._storage._count)
-        nbytes += result._storage.nbytes()
+        largest += storage._count
+        nbytes += storage._count * result._dtype.itemsize
     for operand in operands:
         if isinstance(operand, Tensor):
-            if not has_values(operand):
+            count = prod(operand._layout.shape)
+            if count and (count > MAX_ELEMENTS or not operand._storage._known):
                 return None
-            largest = max(largest, prod(operand._layout.shape))
+            if count > largest:
+                largest = count
     if not budget.has_room(nbytes) or not budget.spend(largest if work is None else max(work, largest)):
         return None
     arrays = []
     for operand in operands:
         if isinstance(operand, Tensor):
-            array = live_values(operand)
-            if array is None:
+            dtype, buffer = operand._dtype, operand._storage.load()
+            if buffer is None and operand._layout.numel:
                 return None
-            operand = array.astype(operand._dtype.working, copy=False) if widen else array
+            operand = window(buffer, operand._layout, dtype)
+            if widen and dtype.working is not dtype.numpy:
+                operand = operand.astype(dtype.working)
         arrays.append(operand)
     return arrays
 
@@ -209,8 +214,7 @@ def operand_layout(operand: Operand, dtype: DType) -> Layout:
 
 def cast(array: Any, dtype: DType) -> Array:
     """An array or number as `dtype` would hold it, in the type that arithmetic is done in."""
-    array = np.asarray(array)
-    return array.astype(dtype.working, copy=False)
+    return np.asarray(array).astype(dtype.working, copy=False)
 
 
 def elementwise(kernel: Kernel, *operands: Operand, dtype: DType | None = None, returns: DType | None = None) -> Tensor:

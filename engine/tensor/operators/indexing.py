@@ -88,6 +88,8 @@ def _narrowed(input: Tensor, index: Any, skip_whole: bool = True) -> tuple[Tenso
         if not input.ndim and isinstance(index, slice):
             raise IndexError("slice() cannot be applied to a 0-dim tensor.")
         if not input.ndim and isinstance(index, int):
+            if index:
+                raise IndexError(f"index {index} is out of bounds for dimension 0 with size 0")
             raise IndexError("invalid index of a 0-dim tensor. Use `tensor.item()` to get its number.")
         raise IndexError(f"too many indices for tensor of dimension {input.ndim}")
     result, dim = input, 0
