@@ -5,7 +5,7 @@ import { formatTuple, t } from "../../player/text.js";
 import { byteAt, product, ravel, slotsUnder } from "./addresses.js";
 import { drawBlocks } from "./blocks.js";
 import { URGENCY, objectAt } from "./cast.js";
-import { cellGap, drawCell } from "./cell.js";
+import { cellGap, drawCell, valuesFit } from "./cell.js";
 import { indexPaint } from "./colours.js";
 import { AXIS_TOP, fitCorner, gridCells } from "./grid.js";
 import { FONTS, fitText, label, signed, textWidth } from "./labels.js";
@@ -72,10 +72,10 @@ function drawTitle({ figure, tensor, x, y, width }) {
   const verdict = t(tensor.contiguous ? "layout.card.contiguous" : "layout.card.not_contiguous");
   const badge = textWidth(verdict, { size: 11 }) + 14;
   const right = x + width - PADDING + 3;
-  const name = fitText([figure.name], FONTS.title, width - 2 * PADDING - badge - 2);
+  const name = fitText([figure.title, figure.name], FONTS.title, width - 2 * PADDING - badge - 2);
   const title = label(name, FONTS.title, { class: "layout-name", x: x + PADDING, y: y + 23 });
   return [
-    name === figure.name ? title : svg("g", {}, svg("title", {}, figure.name), title),
+    name === figure.title ? title : svg("g", {}, svg("title", {}, figure.title), title),
     svg(
       "g",
       { class: `layout-badge ${tensor.contiguous ? "good" : "warn"}` },
@@ -109,16 +109,17 @@ function drawFacts({ moment, choices }, { figure, tensor, size, x, y, width }) {
   const dims = size.columns.map((length, dim) => {
     const isChosen = choices.colour?.id === figure.id && choices.colour.dim === dim;
     const classes = ["layout-dim", marked.includes(dim) && "spotted", isChosen && "chosen"].filter(Boolean).join(" ");
-    const box = { x: left + FACT_LABEL + (column - 0.45) * advance, width: (length + 0.9) * advance };
+    const box = { x: left + FACT_LABEL + (column - 0.2) * advance, width: (length + 0.4) * advance };
     column += length + 2;
     return svg(
       "rect",
-      { class: classes, "data-dim": dim, ...box, y: line(0) - 12, height: 2 * FACT_LINE + 1, rx: 4 },
+      { class: classes, "data-dim": dim, ...box, y: line(0) - 12, height: 2 * FACT_LINE + 1, rx: 2 },
       svg("title", {}, t("layout.card.dim_hint", { dim, size: tensor.shape[dim], stride: tensor.strides[dim] })),
     );
   });
   const rows = /** @type {const} */ (["shape", "strides"]).flatMap((fact, row) => {
-    const text = formatTuple(tensor[fact].map((value, dim) => String(value).padStart(size.columns[dim])));
+    const padded = tensor[fact].map((value, dim) => String(value).padStart(size.columns[dim]));
+    const text = formatTuple(padded).replace(/^\(( +)/, "$1(");
     const place = { x: left + FACT_LABEL, y: line(row), textLength: text.length * advance };
     return [
       label(fact, FONTS.note, { class: "layout-note", x: left, y: line(row) }),
@@ -147,23 +148,35 @@ function drawCells({ moment, paint, choices }, group, { figure, tensor, size }, 
   const written = writtenCells(moment, group.home.id);
   const chosenDim = choices.colour?.id === figure.id ? choices.colour.dim : tensor.shape.length;
   const gap = cellGap(pitchY);
-  return gridCells(size.grid, corner).map(({ index, x, y }, position) => {
+  const cells = gridCells(size.grid, corner).map(({ index, x, y }) => {
     const byte = byteAt(tensor, index);
     const slots = slotsUnder(byte, tensor.itemsize, group.size.cellBytes);
     const value =
       tensor.dtype === storage.dtype ? storage.cells?.[slots[0]] : tensor.values?.[ravel(index, tensor.shape)];
+    return { index, byte, slots, value, box: { x: left + x, y: top + y, width: pitchX - gap, height: pitchY - gap } };
+  });
+  // Where values are not known, a window shows how far each element lies from its first.
+  const distance = size.grid.windowed && cells.some(({ value }) => value == null);
+  const texts = cells.map(({ byte, value }) => (distance ? signed((byte - cells[0].byte) / tensor.itemsize) : value));
+  const isLegible = valuesFit(texts, pitchX - gap);
+  return cells.map(({ index, byte, slots, box }, position) => {
+    const text = isLegible ? texts[position] : null;
     const colour = chosenDim < index.length ? indexPaint(index[chosenDim]) : paint(group.home.id, slots[0]);
-    const box = { x: left + x, y: top + y, width: pitchX - gap, height: pitchY - gap };
-    const element = drawCell(box, value, colour, { written: slots.some((slot) => written.has(slot)) });
+    const element = drawCell(box, text, colour, { distance, written: slots.some((slot) => written.has(slot)) });
     element.dataset.position = String(position);
     return { index, byte, box, element };
   });
 }
 
 /** What one step along each dim adds to the address: the strides, on the grid itself. @param {Card} card @param {number[]} corner @param {number} left @param {number} top */
-function drawAxes({ tensor, size }, corner, left, top) {
+function drawAxes({ tensor, size, x, width }, corner, left, top) {
   const { planes, counts, pitchX, pitchY } = size.grid;
   const parts = [];
+  if (size.grid.windowed) {
+    const counted = { shown: product(counts), total: product(tensor.shape) };
+    const place = { x: x + width - PADDING, y: top - 4 };
+    parts.push(label(t("layout.card.windowed", counted), { size: 10.5 }, { class: "layout-note end", ...place }));
+  }
   const rank = counts.length;
   const gridTop = top + planes[0].y;
   if (rank >= 1 && counts[rank - 1] > 1) {

@@ -1,7 +1,7 @@
 // Who appears at a step: the tensors and storages, what they are called, and how much the step is about each.
 
 import { isAlive, isTensor, lastTouch } from "./history.js";
-import { nameObjects, sourceText, storageLetter } from "./names.js";
+import { nameObjects, savedTensors, sourceText, storageLetter } from "./names.js";
 
 /** @import { HeapObject, Trace } from "../../player/trace.js" */
 /** @import { Moment } from "../view.js" */
@@ -19,7 +19,8 @@ const NEEDED_INPUTS = 2;
  * @property {Tensor | null} tensor
  * @property {Life} home its storage
  * @property {string} name
- * @property {"temporary" | "freed" | "unreachable" | null} standing null if the program can name it
+ * @property {string} title all its names
+ * @property {"temporary" | "saved" | "freed" | "unreachable" | null} standing null if the program can name it
  * @property {number} urgency
  * @property {number} recency
  */
@@ -51,37 +52,44 @@ export function castAt(trace, history, moment, selected) {
 
   /** @type {Figure[]} */
   const figures = [];
+  /** @type {Map<string, string> | undefined} */
+  let saved;
   for (const life of lives) {
     const tensor = objectAt(moment, life);
     const home = isTensor(tensor) && history.storages.get(tensor.storage);
     if (!home) continue;
-    const own = names.get(life.id)?.join(" = ");
+    const own = names.get(life.id);
     const urgency = urgencies.get(life.id) ?? URGENCY.IDLE;
     const isOnlyBase = !own && life.base <= index;
     if (isOnlyBase && !lingering.includes(life.id) && selected !== life.id) continue;
     const former = life.died === index ? nameObjects(moment.before, new Set([life.id])).get(life.id)?.[0] : undefined;
-    const span = trace.steps[life.born].operation?.outputs.includes(life.id) && trace.steps[life.born].span;
+    const { operation, span } = trace.steps[life.born];
+    const expression = span && operation?.outputs.includes(life.id) ? sourceText(lines, span) : undefined;
+    const savedAs = own ? undefined : (saved ??= savedTensors(state)).get(life.id);
+    const name = own?.[0] ?? former ?? expression ?? savedAs ?? tensor.type;
+    const touched = lastTouch(life, index);
     figures.push({
       id: life.id,
       life,
       tensor,
       home,
-      name: own ?? former ?? ((span && sourceText(lines, span)) || (tensor.type ?? "")),
-      standing: standingOf(life.died === index, tensor, Boolean(own)),
+      name,
+      title: own?.join(" = ") ?? name,
+      standing: standingOf(life.died === index, tensor, own ? null : savedAs ? "saved" : "temporary"),
       urgency: Math.max(urgency, written.has(home.id) ? URGENCY.TOUCHED : URGENCY.IDLE),
-      recency: lastTouch(life, index),
+      // A result counts as later than its inputs. What only the graph holds gives way to what the program can name.
+      recency: savedAs ? -1 : touched + Number(touched === life.born) / 2,
     });
   }
   figures.push(...bareStorages(history, index, figures, urgencies));
   raiseAliases(figures, urgencies);
-  return figures.sort((a, b) => b.urgency - a.urgency || b.recency - a.recency || b.life.ordinal - a.life.ordinal);
+  return figures.sort((a, b) => b.urgency - a.urgency || b.recency - a.recency || a.life.ordinal - b.life.ordinal);
 }
 
-/** @param {boolean} freed @param {HeapObject} tensor @param {boolean} named @returns {Figure["standing"]} */
-function standingOf(freed, tensor, named) {
+/** @param {boolean} freed @param {HeapObject} tensor @param {Figure["standing"]} otherwise */
+function standingOf(freed, tensor, otherwise) {
   if (freed) return "freed";
-  if (tensor.reachable === false) return "unreachable";
-  return named ? null : "temporary";
+  return tensor.reachable === false ? "unreachable" : otherwise;
 }
 
 /** @param {History} history @param {Instant} moment @param {string | null} selected */
@@ -108,6 +116,7 @@ function bareStorages(history, index, figures, urgencies) {
       tensor: null,
       home: life,
       name: storageLetter(life.ordinal),
+      title: "",
       standing: null,
       urgency: urgencies.get(life.id) ?? URGENCY.IDLE,
       recency: -1,

@@ -6,7 +6,8 @@ import { svg } from "../../player/dom.js";
 /** @import { Paint } from "./colours.js" */
 
 const ADVANCE = 0.61;
-const SMALLEST_FONT = 8.5;
+const PLEASANT_FONT = 10;
+const SMALLEST_FONT = 8;
 
 /** @typedef {{box: Box, element: SVGGElement, byte: number}} DrawnCell `box` is in the picture's coordinates. */
 
@@ -26,6 +27,18 @@ export function shortenValue(value, room) {
   );
 }
 
+/** @param {string} value @param {number} width */
+function fitValue(value, width) {
+  const room = (/** @type {number} */ font) => Math.floor((width - 2) / (ADVANCE * font));
+  return shortenValue(value, room(PLEASANT_FONT)) ?? shortenValue(value, room(SMALLEST_FONT));
+}
+
+/**
+ * Values are shown in all cells or in none: where only the zeros fitted, it would look like a pattern in the data.
+ * @param {(string | null | undefined)[]} values @param {number} width
+ */
+export const valuesFit = (values, width) => values.every((value) => !value || fitValue(value, width));
+
 /** The space between neighbouring cells. @param {number} pitch */
 export const cellGap = (pitch) => (pitch >= 24 ? 3 : pitch >= 14 ? 2 : 1);
 
@@ -41,11 +54,10 @@ export function drawCell({ x, y, width, height }, value, paint, marks) {
     svg("rect", { x, y, width, height, rx: Math.min(5, width / 4), style: paint && `fill: ${paint.fill}` }),
   );
   const isTagged = paint?.tag !== undefined && width >= 9 && height >= 10;
-  const text =
-    value && shortenValue(value, Math.floor((width - 2) / (ADVANCE * (value.length > 3 ? 9.5 : SMALLEST_FONT))));
+  const text = value && fitValue(value, width);
   const showsValue = text && (!isTagged || height >= 24);
   if (showsValue) {
-    const size = Math.min(12.5, height - 3, (width - 3) / (ADVANCE * text.length));
+    const size = Math.min(marks.distance ? 10 : 12.5, height - 3, (width - 3) / (ADVANCE * text.length));
     const baseline = y + height / 2 + size * 0.36 + (isTagged ? 3 : 0);
     element.append(svg("text", { x: x + width / 2, y: baseline, "font-size": size.toFixed(1) }, text));
   }

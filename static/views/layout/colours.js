@@ -13,9 +13,7 @@ const RAMPS = [
   [118, 44],
 ];
 const INDEX_HUES = [245, 62, 150, 350, 100, 300, 195, 25];
-/** Along a storage too long for one ramp to tell neighbours apart, the ramp repeats. */
-const LONGEST_RAMP = 256;
-const REPEATING_RAMP = 16;
+const MOST_TRACED = 1024;
 
 /** @typedef {{id: string, name: string, tensor: Tensor, dim: number}} ColourSource */
 /** @typedef {{fill: string, tag?: number}} Paint `tag` is the index along the chosen dim, for those who see no colour. */
@@ -25,7 +23,7 @@ const REPEATING_RAMP = 16;
 function shade(hue, depth) {
   const oklch = (/** @type {number} */ lightness, /** @type {number} */ chroma) =>
     `oklch(${lightness.toFixed(3)} ${chroma.toFixed(3)} ${hue.toFixed(0)})`;
-  return `light-dark(${oklch(0.95 - 0.19 * depth, 0.045 + 0.07 * depth)}, ${oklch(0.35 + 0.15 * depth, 0.055 + 0.07 * depth)})`;
+  return `light-dark(${oklch(0.95 - 0.19 * depth, 0.045 + 0.07 * depth)}, ${oklch(0.38 + 0.15 * depth, 0.06 + 0.07 * depth)})`;
 }
 
 /** @param {number} index @returns {Paint} */
@@ -39,8 +37,7 @@ export function paintByPosition(history, step) {
     const home = history.storages.get(root.storage);
     if (!home) return null;
     const count = (home.object.bytes ?? 0) / (home.object.itemsize ?? 1);
-    const length = count > LONGEST_RAMP ? REPEATING_RAMP : count;
-    const depth = length > 1 ? (root.cell % length) / (length - 1) : 0.3;
+    const depth = count > 1 ? root.cell / (count - 1) : 0.3;
     const [hue, sweep] = RAMPS[home.ordinal % RAMPS.length];
     return { fill: shade(hue + sweep * depth, depth) };
   };
@@ -79,7 +76,7 @@ function upstreamIndices(history, step, tensor, dim, cellBytes) {
   /** @type {Map<string, number | null>} */
   const indices = new Map();
   const count = product(tensor.shape);
-  for (const position of range(count > 4 * LONGEST_RAMP ? 0 : count)) {
+  for (const position of range(count > MOST_TRACED ? 0 : count)) {
     const index = unravel(position, tensor.shape);
     const { root } = placeOf(history, tensor.storage, Math.floor(byteAt(tensor, index) / cellBytes), step);
     if (!root) continue;

@@ -5,14 +5,25 @@ import { planPicture } from "./plan.js";
 
 /** @import { ViewContext } from "../view.js" */
 /** @import { History, Life } from "./history.js" */
-/** @import { Room } from "./plan.js" */
+/** @import { Plan, Room } from "./plan.js" */
 
 export const SMALLEST_SCALE = 0.8;
 const STAGE_MARGINS = 34;
 /** With more tensors than this in a trace, nobody expects to see all at once. */
 const FEW_TENSORS = 32;
 
-/** @typedef {{roomAt: (index: number) => Room, width: number, height: number}} Framing */
+/** @typedef {{roomAt: (index: number) => Room, width: number, height: number, isCrowded: boolean}} Framing */
+
+/** What the stage should fit: never less than the trace's frame. @param {Framing} framing @param {Plan} plan */
+export function boundsOf(framing, plan) {
+  const width = Math.max(framing.width, plan.width);
+  return {
+    x: framing.isCrowded ? (plan.width - width) / 2 : 0,
+    y: 0,
+    width,
+    height: Math.max(framing.height, plan.height),
+  };
+}
 
 /**
  * A small program gets a place for everything it will ever make. A large one makes room a step ahead.
@@ -39,6 +50,7 @@ export function frameTrace(context, history, stage) {
       if (isOneRow) room.cardHeight = Math.max(0, ...groups.flatMap(({ cards }) => cards.map(({ height }) => height)));
       return {
         roomAt: () => room,
+        isCrowded: false,
         width: Math.max(0, ...plans.map(({ width }) => width)),
         height: Math.max(0, ...plans.map(({ height }) => height)),
       };
@@ -50,7 +62,8 @@ export function frameTrace(context, history, stage) {
     const viewed = next?.effect === "view" ? history.tensors.get(next.outputs[0])?.object.storage : undefined;
     return { ...room, foresee: (/** @type {Life} */ home) => (home.id === viewed ? [index + 1] : []) };
   };
-  return { roomAt, width: room.width, height: room.height };
+  const { width, height } = roomFor(1);
+  return { roomAt, width, height, isCrowded: true };
 }
 
 /** The picture is at its fullest at some step that makes a tensor. @param {ViewContext} context @param {History} history */

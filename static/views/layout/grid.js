@@ -5,9 +5,11 @@ import { clamp, product, range, unravel } from "./addresses.js";
 /** A tensor with more elements than this is shown through a window. */
 const MOST_CELLS = 256;
 const MOST_PLANES = 36;
-const PITCHES = [36, 32, 28, 24, 20, 16, 13];
-const WINDOW_PITCH = 32;
-const TALLEST = 215;
+/** Cells of a tensor with no more elements than this are large, whatever they hold. */
+const FEW_CELLS = 9;
+/** A window's cells are wide enough for a distance such as +150528. */
+const WINDOW_PITCH = [46, 24];
+const TALLEST = 255;
 const PLANE_CAPTION = 15;
 /** Room for the stride arrows, above the first plane and to its left. */
 export const AXIS_TOP = 16;
@@ -26,34 +28,39 @@ export const AXIS_LEFT = 14;
 
 /**
  * The largest cells at which the whole tensor fits, or else a window on its last two dims.
- * @param {number[]} shape @param {number} room the greatest width @returns {Grid}
+ * @param {number[]} shape @param {number} room the greatest width @param {number} characters in the longest value
+ * @returns {Grid}
  */
-export function planGrid(shape, room) {
-  if (product(shape) === 0) {
-    return { counts: shape, windowed: false, pitchX: 0, pitchY: 0, width: 120, height: 36, planes: [] };
-  }
-  if (product(shape) <= MOST_CELLS && product(shape.slice(0, -2)) <= MOST_PLANES) {
-    for (const pitch of PITCHES) {
-      // A few more pixels of height are worth keeping values readable.
-      const tallest = pitch > 24 ? TALLEST - 60 : TALLEST + 40;
+export function planGrid(shape, room, characters) {
+  const count = product(shape);
+  if (count === 0) return { counts: shape, windowed: false, pitchX: 0, pitchY: 0, width: 120, height: 36, planes: [] };
+  if (count <= MOST_CELLS && product(shape.slice(0, -2)) <= MOST_PLANES) {
+    const legible = clamp(characters * 6 + 12, 26, 40);
+    const pitches = [
+      [legible, 25],
+      [legible - 4, 20],
+      [legible - 7, 16],
+      [16, 16],
+      [13, 13],
+    ];
+    for (const pitch of count <= FEW_CELLS ? [[40, 32], ...pitches] : pitches) {
       const grid = arrangePlanes(shape, pitch, room);
-      if (grid.width <= room && grid.height <= tallest) return grid;
+      if (grid.width <= room && grid.height <= (pitch[1] > 20 ? TALLEST - 100 : TALLEST)) return grid;
     }
   }
-  const columns = clamp(Math.floor(room / (WINDOW_PITCH + 4)), 2, 6);
+  const columns = clamp(Math.floor(room / WINDOW_PITCH[0]), 2, 5);
   const counts = shape.map((size, dim) => Math.min(size, [columns, 3][shape.length - 1 - dim] ?? 1));
   return { ...arrangePlanes(counts, WINDOW_PITCH, room), windowed: true };
 }
 
-/** @param {number[]} counts @param {number} pitch @param {number} room @returns {Grid} */
-function arrangePlanes(counts, pitch, room) {
-  const [pitchX, pitchY] = [pitch + (pitch > 20 ? 4 : 0), Math.min(pitch, 32)];
+/** @param {number[]} counts @param {number[]} pitch across and down @param {number} room @returns {Grid} */
+function arrangePlanes(counts, [pitchX, pitchY], room) {
   const caption = counts.length > 2 ? PLANE_CAPTION : 0;
   // A plane is at least as wide as its caption, such as [0,1,2].
   let width = Math.max((counts.at(-1) ?? 1) * pitchX, caption && (counts.length - 2) * 13 + 10);
   let height = (counts.at(-2) ?? 1) * pitchY + caption;
   let planes = [{ x: 0, y: 0 }];
-  let gap = 10;
+  let gap = 9;
   for (const count of counts.slice(0, -2).reverse()) {
     const across = clamp(Math.floor((room + gap) / (width + gap)), 1, count);
     const columns = Math.ceil(count / Math.ceil(count / across));
@@ -64,7 +71,7 @@ function arrangePlanes(counts, pitch, room) {
     );
     width += (columns - 1) * stepX;
     height += (Math.ceil(count / columns) - 1) * stepY;
-    if (count > 1) gap += 12;
+    if (count > 1) gap += 8;
   }
   planes = planes.map(({ x, y }) => ({ x, y: y + caption }));
   return { counts, windowed: false, pitchX, pitchY, width, height, planes };

@@ -9,7 +9,7 @@ import { playStep } from "./choreography.js";
 import { paintByDim, paintByPosition } from "./colours.js";
 import { attachControls } from "./controls.js";
 import { showDetails, showVacancy } from "./details.js";
-import { SMALLEST_SCALE, frameTrace } from "./framing.js";
+import { SMALLEST_SCALE, boundsOf, frameTrace } from "./framing.js";
 import { readHistory } from "./history.js";
 import { drawPicture } from "./picture.js";
 import { planPicture } from "./plan.js";
@@ -69,13 +69,7 @@ export function createView(host, context) {
     toolbar.update(scene);
     showDetails(context, scene);
     showVacancy(vacancy, context, scene);
-    const bounds = {
-      x: 0,
-      y: 0,
-      width: Math.max(framing.width, plan.width),
-      height: Math.max(framing.height, plan.height),
-    };
-    stage.show(bounds, { focus: focusOf(scene, room), animate: moment.animate });
+    stage.show(boundsOf(framing, plan), { focus: focusOf(scene, room), animate: moment.animate });
     return picture;
   }
 
@@ -167,8 +161,9 @@ function focusOf({ plan, figures, selected }, room) {
     ]);
   const lead = figures.find(({ id }) => id === selected) ?? figures[0];
   if (!lead) return undefined;
-  const needed = enclose(boxesOf([lead, ...figures.filter(({ urgency }) => urgency >= URGENCY.NEEDED)]));
-  return needed.height <= room.height ? needed : enclose(boxesOf([lead]));
+  const around = (/** @type {number} */ least) =>
+    enclose(boxesOf([lead, ...figures.filter(({ urgency }) => urgency >= least)]));
+  return [URGENCY.TOUCHED, URGENCY.NEEDED].map(around).find(({ height }) => height <= room.height) ?? around(Infinity);
 }
 
 /** @param {Box[]} boxes @returns {Box} */

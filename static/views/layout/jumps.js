@@ -9,8 +9,10 @@ import { SLOT_HEIGHT } from "./sizes.js";
 /** @import { Tensor } from "./history.js" */
 /** @import { Group } from "./plan.js" */
 
-/** More long arcs than this make a tangle: the rest are drawn when an element is pointed at. */
-const MOST_LEAPS = 11;
+/** Arcs that together cross the strip more often than this make a tangle: the rest wait to be pointed at. */
+const MOST_CROSSINGS = 5;
+/** In a run of equal jumps, the first few labels say it all. */
+const MOST_EQUAL_LABELS = 5;
 const MOST_READS = 128;
 
 /** @typedef {{left: number, right: number, pitch: number, xOf: (byte: number) => number}} Ruler */
@@ -51,9 +53,9 @@ export function drawJumps(group, tensor, ruler, from, pointed) {
     const text = signed(jump.size);
     const width = text.length * 6.4 + 3;
     const x = clamp(apex.x, ruler.left + width / 2 - 8, ruler.right - width / 2 + 8);
-    const isClear = taken.every(
-      (other) => Math.abs(other.x - x) > (other.width + width) / 2 || Math.abs(other.y - apex.y) > 11,
-    );
+    const isClear =
+      (jump.run < MOST_EQUAL_LABELS || isPointed(jump)) &&
+      taken.every((other) => Math.abs(other.x - x) > (other.width + width) / 2 || Math.abs(other.y - apex.y) > 11);
     if (isClear) taken.push({ x, y: apex.y, width });
     const emphasis = pointed && (isPointed(jump) ? " pointed" : " faint");
     const attributes = {
@@ -71,14 +73,20 @@ function jumpsFrom(tensor, first, { left, right, xOf }) {
   const order = readingOrder(tensor, first, MOST_READS);
   const middle = (/** @type {number} */ byte) => xOf(byte + tensor.itemsize / 2);
   const inSight = (/** @type {number} */ x) => left <= x && x <= right;
+  /** @type {{position: number, size: number, fromX: number, toX: number, run: number}[]} */
   const jumps = [];
-  const leaps = new Set();
+  const routes = new Set();
+  let length = 0;
+  let run = 0;
   for (let read = 1; read < order.length; read++) {
     const [fromX, toX] = [middle(order[read - 1]), middle(order[read])];
     const size = (order[read] - order[read - 1]) / tensor.itemsize;
     if (!inSight(fromX) && !inSight(toX)) continue;
-    if (Math.abs(size) > 1 && leaps.add(`${fromX} ${toX}`).size > MOST_LEAPS) break;
-    jumps.push({ position: first + read - 1, size, fromX, toX });
+    if (!routes.has(`${fromX} ${toX}`)) length += Math.min(Math.abs(toX - fromX), right - left);
+    routes.add(`${fromX} ${toX}`);
+    if (length > MOST_CROSSINGS * (right - left)) break;
+    run = jumps.at(-1)?.size === size ? run + 1 : 0;
+    jumps.push({ position: first + read - 1, size, fromX, toX, run });
   }
   return jumps;
 }

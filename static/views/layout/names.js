@@ -4,9 +4,6 @@ import { isBaseLink } from "./history.js";
 
 /** @import { Snapshot } from "../../player/trace.js" */
 
-/** Containers that the program never spells: it says `model.fc.weight`, not `model._modules['fc']._parameters[…]`. */
-const ATTRIBUTE_TABLES = new Set(["__dict__", "_modules", "_parameters", "_buffers"]);
-
 /**
  * The names of tensors and the like: globals and locals where there are any, or else the shortest path of attributes
  * and items. Paths lead neither through the autograd graph nor to a view's base.
@@ -23,8 +20,6 @@ export function nameObjects(state, wanted) {
     }
   }
   let missing = [...wanted].filter((id) => !names.has(id)).length;
-  /** @type {Set<string>} */
-  const tables = new Set();
   // A Map visits entries that are added while it is iterated, which makes this a breadth-first search.
   for (const [id, [path]] of names) {
     if (missing === 0) break;
@@ -32,10 +27,7 @@ export function nameObjects(state, wanted) {
     if (!object || object.kind === "node") continue;
     for (const { to, label, weak } of object.refs ?? []) {
       if (weak || names.has(to) || (object.shape && isBaseLink(label))) continue;
-      if (ATTRIBUTE_TABLES.has(label)) tables.add(to);
-      names.set(to, [
-        tables.has(to) ? path : extend(path, tables.has(id) ? label.replace(/^\['(.*)'\]$/, "$1") : label),
-      ]);
+      names.set(to, [extend(path, label)]);
       if (wanted.has(to)) missing--;
     }
   }
@@ -46,6 +38,16 @@ export function nameObjects(state, wanted) {
 function extend(path, label) {
   if (/^\d+$/.test(label)) return `${path}[${label}]`;
   return label.startsWith("[") ? path + label : `${path}.${label}`;
+}
+
+/** The tensors that autograd nodes hold, each named as PyTorch shows it: `MulBackward0._saved_other`. @param {Snapshot} state */
+export function savedTensors({ objects }) {
+  /** @type {Map<string, string>} */
+  const names = new Map();
+  for (const { type, saved = [] } of Object.values(objects)) {
+    for (const { name, tensor } of saved) if (tensor) names.set(tensor, `${type}._saved_${name}`);
+  }
+  return names;
 }
 
 /** The source of an operator, on one line. @param {string[]} lines @param {number[]} span */

@@ -1,7 +1,7 @@
 // The whole drawing of a step, and the marks that follow the pointer over it.
 
 import { fill, svg } from "../../player/dom.js";
-import { byteAt, indicesOn, isNested, product, repeats } from "./addresses.js";
+import { byteAt, indicesOn, product } from "./addresses.js";
 import { cornerOf, drawCard } from "./card.js";
 import { URGENCY } from "./cast.js";
 import { placeOf } from "./history.js";
@@ -33,24 +33,37 @@ export function probeCell(scene, group, cell) {
   return { group, card: null, index: [], byte, length };
 }
 
-/** An element one step along each dim, so that its sum shows every stride at work. @param {Scene} scene @param {Group} group @returns {Probe | null} */
-function restingProbe(scene, group) {
-  const card = readerOf(scene, group);
-  if (!card || product(card.tensor.shape) === 0) return null;
-  const { counts, windowed } = card.size.grid;
-  const index = cornerOf(scene, card).map((at, dim) => at + (counts[dim] > 1 && !windowed ? 1 : 0));
-  return { ...probeElement(group, card, index), resting: true };
+/**
+ * What the picture points at by itself: an element one step along each dim, so that its sum shows every stride at
+ * work, and in a copy the cell that it came from.
+ * @param {Scene} scene @returns {Probe[]}
+ */
+function restingProbes(scene) {
+  const { figures, selected, plan, moment, history } = scene;
+  const lead = figures.find(({ id }) => id === selected) ?? figures[0];
+  const group = plan.groups.find(({ home }) => home === lead?.home);
+  const card = group && readerOf(scene, group);
+  if (!card || product(card.tensor.shape) === 0 || moment.step.writes?.length) return [];
+  const { counts } = card.size.grid;
+  const staysInSight = (/** @type {number} */ dim) => !group.size.windowed || Math.abs(card.tensor.strides[dim]) <= 3;
+  const index = cornerOf(scene, card).map((at, dim) => at + Number(counts[dim] > 1 && staysInSight(dim)));
+  const example = probeElement(group, card, index);
+  const { parent } = placeOf(history, group.home.id, Math.floor(example.byte / group.size.cellBytes), moment.index);
+  const source = group.home.born === moment.index && plan.groups.find(({ home }) => home.id === parent?.storage);
+  const probes = source && parent ? [example, probeCell(scene, source, parent.cell)] : [example];
+  return probes.map((probe) => ({ ...probe, resting: true }));
 }
 
 /** @param {Scene} scene @param {SVGGElement} parent */
 export function drawPicture(scene, parent) {
-  const { plan, moment } = scene;
+  const { plan } = scene;
   const isEventful = scene.figures.some(({ urgency }) => urgency >= URGENCY.TOUCHED);
-  const resting = new Map(plan.groups.map((group) => [group, restingProbe(scene, group)]));
+  const examples = restingProbes(scene);
+  const exampleIn = (/** @type {Group} */ group) => examples.find((probe) => probe.group === group) ?? null;
   /** @type {DrawnGroup[]} */
   const groups = plan.groups.map((group) => {
     const cards = group.cards.map((card) => drawCard(scene, group, card));
-    const strip = drawStrip(scene, group, resting.get(group) ?? null);
+    const strip = drawStrip(scene, group, exampleIn(group));
     const isIdle = isEventful && group.cards.every(({ figure }) => figure.urgency === URGENCY.IDLE);
     const attributes = { class: `layout-group${isIdle ? " idle" : ""}`, "data-group": group.home.id };
     const element = svg(
@@ -71,9 +84,7 @@ export function drawPicture(scene, parent) {
     air,
   );
 
-  const lead = scene.figures.find(({ id }) => id === scene.selected) ?? scene.figures[0];
-  const leadGroup = moment.step.writes?.length ? undefined : plan.groups.find(({ home }) => home === lead?.home);
-  const example = (leadGroup && resting.get(leadGroup)) ?? null;
+  const [example] = examples;
   /** @type {Probe | null} */
   let current = null;
   fill(marks, example ? drawMarks(scene, groups, example) : []);
@@ -90,8 +101,9 @@ export function drawPicture(scene, parent) {
     point(probe) {
       for (const drawn of groups) {
         const own = probe?.group === drawn.group;
-        if (!own && current?.group !== drawn.group) continue;
-        const strip = drawStrip(scene, drawn.group, own ? probe : (resting.get(drawn.group) ?? null));
+        const restsOrWakes = !probe !== !current && exampleIn(drawn.group);
+        if (!own && current?.group !== drawn.group && !restsOrWakes) continue;
+        const strip = drawStrip(scene, drawn.group, own ? probe : probe ? null : exampleIn(drawn.group));
         drawn.strip.element.replaceWith(strip.element);
         drawn.strip = strip;
       }
@@ -135,7 +147,7 @@ function drawMarks(scene, groups, probe) {
     rings.push(
       ...twins.map(({ box, index }) => drawRing(box, { "data-lit": `${card.figure.name}[${index.join(", ")}]` })),
     );
-    const fansIn = repeats(card.tensor) > 1 || !isNested(card.tensor);
+    const fansIn = twins.length > 1;
     if (card === probe.card && (fansIn || !probe.resting)) {
       threads.push(...twins.slice(0, MOST_THREADS).map(({ box }) => drawThread(box, slot)));
     }
@@ -144,7 +156,7 @@ function drawMarks(scene, groups, probe) {
   const { parent } = placeOf(scene.history, probe.group.home.id, cell, scene.moment.index);
   const source = parent && groups.find(({ group }) => group.home.id === parent.storage);
   const isNews = !probe.resting || probe.group.home.born === scene.moment.index;
-  return [...threads, ...(source && isNews ? drawProvenance(source.strip.boxOf(parent.cell), slot) : []), ...rings];
+  return [...threads, ...(source && isNews ? drawProvenance(source, parent.cell, slot) : []), ...rings];
 }
 
 /** @param {Box} box @param {Record<string, string | number>} attributes */
@@ -159,13 +171,15 @@ function drawThread(from, to) {
   return svg("path", { class: "layout-thread", d: `M${x} ${y}C${x} ${middle} ${toX} ${middle} ${toX} ${to.y}` });
 }
 
-/** @param {Box} from @param {Box} to */
-function drawProvenance(from, to) {
+/** The way from the cell that was copied, and dashed rings wherever that cell shows. @param {DrawnGroup} source @param {number} cell @param {Box} to */
+function drawProvenance({ group, strip, cards }, cell, to) {
+  const from = strip.boxOf(cell);
   const [x, toX] = [from.x + from.width / 2, to.x + to.width / 2];
   const control = [(x + toX) / 2, Math.min(from.y, to.y) - 56];
   const path = svg("path", { d: `M${x} ${from.y}Q${control.join(" ")} ${toX} ${to.y - 2}` });
+  const twins = cards.flatMap(({ cells }) => cells.filter(({ byte }) => byte === cell * group.size.cellBytes));
   return [
     svg("g", { class: "layout-provenance" }, path, arrowHead([toX, to.y - 2], control, 8)),
-    drawRing(from, { class: "layout-ring source" }),
+    ...[from, ...twins.map(({ box }) => box)].map((box) => drawRing(box, { class: "layout-ring source" })),
   ];
 }

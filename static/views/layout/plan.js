@@ -18,6 +18,8 @@ export const GUTTER = 14;
 const MOST_FIGURES = 40;
 const MOST_CELLS = 1200;
 const MOST_MISFITS = 3;
+/** A last row may run out of sight if this much of it shows, which invites scrolling and leaves no room idle. */
+const PEEK = 130;
 
 /** @typedef {Box & {figure: Figure, tensor: Tensor, size: CardSize}} Card */
 /** @typedef {Box & {home: Life, cards: Card[], storage: Box, size: StorageSize}} Group */
@@ -44,7 +46,9 @@ export function planPicture(figures, room) {
   for (const figure of figures) {
     if (misfits >= MOST_MISFITS || shown.length >= MOST_FIGURES) break;
     const attempt = arrange([...shown, figure]);
-    const fits = attempt.height <= Math.max(room.height, picture.height) && cellCount(attempt.groups) <= MOST_CELLS;
+    const isInSight = attempt.height <= Math.max(room.height, picture.height) || lastRow(attempt) + PEEK <= room.height;
+    const staysTogether = neededHeight(attempt.groups) <= Math.max(room.height, neededHeight(picture.groups));
+    const fits = isInSight && staysTogether && cellCount(attempt.groups) <= MOST_CELLS;
     if (fits || figure.urgency >= URGENCY.NEEDED || shown.length === 0) {
       shown.push(figure);
       picture = attempt;
@@ -53,6 +57,17 @@ export function planPicture(figures, room) {
     }
   }
   return { ...picture, folded: figures.filter((figure) => !shown.includes(figure)) };
+}
+
+/** @param {{groups: Group[]}} picture */
+const lastRow = ({ groups }) => Math.max(...groups.map(({ y, cards }) => cards.at(-1)?.y ?? y));
+
+/** How tall a view must be to hold all that the step touches. @param {Group[]} groups */
+function neededHeight(groups) {
+  const spans = groups.flatMap(({ cards, storage }) =>
+    cards.filter(({ figure }) => figure.urgency >= URGENCY.TOUCHED).flatMap(({ y }) => [y, storage.y + storage.height]),
+  );
+  return spans.length ? Math.max(...spans) - Math.min(...spans) : 0;
 }
 
 /** @param {Group[]} groups */
@@ -99,7 +114,7 @@ function createArranger(room) {
   const storageSize = remember((/** @type {Life} */ home) => measureStorage(home, room.width));
   const cardOf = remember((/** @type {Figure} */ figure) => {
     const tensor = /** @type {Tensor} */ (figure.tensor);
-    const size = measureCard(tensor, figure.name, cardRoom);
+    const size = measureCard(tensor, figure.home, figure.title, cardRoom);
     return { figure, tensor, size, width: size.width, height: size.height };
   });
 
@@ -107,7 +122,7 @@ function createArranger(room) {
   const reserved = remember((/** @type {Life} */ home) => {
     const rows = room.foresee(home).map((index) => {
       const present = home.tensors.filter((life) => isAlive(life, index) && (life.named || life.base > index));
-      const sizes = present.slice(0, 8).map((life) => measureCard(life.layouts[0], "", cardRoom));
+      const sizes = present.slice(0, 8).map((life) => measureCard(life.layouts[0], home, "", cardRoom));
       return wrap(sizes, cardRoom, CARD_GAP)[0] ?? [];
     });
     const widest = rows.reduce((best, row) => (rowWidth(row, CARD_GAP) > rowWidth(best, CARD_GAP) ? row : best), []);

@@ -17,7 +17,10 @@ export const SLOT_HEIGHT = 30;
 export const BAND_HEIGHT = 14;
 const TITLE_HEIGHT = 28;
 const BADGE_ROOM = 104;
-const THINNEST_SLOT = 10;
+const THINNEST_SLOT = 8;
+
+/** @param {(string | null)[] | undefined} values */
+const longestValue = (values) => Math.max(values ? 1 : 3, ...(values ?? []).map((value) => value?.length ?? 0));
 
 /**
  * @typedef {object} CardSize
@@ -30,11 +33,11 @@ const THINNEST_SLOT = 10;
  * @property {Grid} grid
  */
 
-/** @param {Tensor} tensor @param {string} name @param {number} room the greatest width @returns {CardSize} */
-export function measureCard(tensor, name, room) {
+/** @param {Tensor} tensor @param {Life} home @param {string} name @param {number} room the greatest width @returns {CardSize} */
+export function measureCard(tensor, home, name, room) {
   const { shape, strides } = tensor;
   const inner = room - 2 * PADDING;
-  const grid = planGrid(shape, Math.min(inner, 640) - 2 * AXIS_LEFT);
+  const grid = planGrid(shape, Math.min(inner, 640) - 2 * AXIS_LEFT, longestValue(tensor.values ?? home.object.cells));
   const columns = shape.map((size, dim) => Math.max(String(size).length, String(strides[dim]).length));
   const tuples = FACT_LABEL + columns.reduce((sum, column) => sum + column + 2, 1) * CHARACTER;
   const aside = Math.max(`offset ${tensor.offset}`.length, tensor.dtype?.length ?? 0) * 6.6 + 8;
@@ -46,7 +49,7 @@ export function measureCard(tensor, name, room) {
   const wanted = Math.max(
     grid.width + 2 * AXIS_LEFT,
     stacked ? tuples : tuples + aside,
-    Math.min(name.length, 22) * 8.6 + BADGE_ROOM,
+    Math.min(name.length, 26) * 8.6 + BADGE_ROOM,
     grid.windowed ? 270 : 160,
   );
   return {
@@ -78,14 +81,13 @@ export function measureCard(tensor, name, room) {
 
 /** @param {Life} storage @param {number} room @returns {StorageSize} */
 export function measureStorage(storage, room) {
-  const { bytes = 0, itemsize: cellBytes = 1, cells = [] } = storage.object;
+  const { bytes = 0, itemsize: cellBytes = 1, cells } = storage.object;
   const count = Math.floor(bytes / cellBytes);
   const inner = room - 2 * PADDING - 8;
   const windowed = count * THINNEST_SLOT > inner;
-  const longest = Math.max(cells.length ? 1 : 3, ...cells.map((cell) => cell?.length ?? 0));
-  const pitch = count <= 8 ? 42 : clamp(longest * 6.6 + 10, 24, 38);
-  const valuesFit = count * pitch * 0.75 <= inner;
-  const strip = windowed ? 400 : count * (valuesFit ? pitch : THINNEST_SLOT + 2);
+  const pitch = count <= 6 ? 42 : clamp(longestValue(cells) * 5.6 + 8, 19, 34);
+  const valuesFit = count * pitch * 0.85 <= inner;
+  const strip = windowed ? 400 : count * (valuesFit ? pitch : THINNEST_SLOT + 1);
 
   const layouts = storage.tensors.slice(0, 200).flatMap((life) => life.layouts);
   const jumps = layouts.flatMap(jumpSizes);
@@ -94,11 +96,11 @@ export function measureStorage(storage, room) {
   const above = jumps.some((jump) => jump !== 1) ? 28 : moves ? 8 : 0;
   const below = jumps.some((jump) => jump < 0) ? 22 : 0;
   const bandY = TITLE_HEIGHT + 2;
-  const stripY = bandY + (windowed ? BAND_HEIGHT + 22 : 0) + (above ? above + 13 : 6);
+  const stripY = bandY + (windowed ? BAND_HEIGHT + 26 : 0) + (above ? above + 13 : 6);
   const footerY = stripY + SLOT_HEIGHT + 16 + (below ? below + 14 : 0) + 16;
   return {
     width: Math.min(room, Math.max(strip + 2 * PADDING + 8, moves ? 210 + rank * 40 : 190)),
-    height: footerY + (moves ? FACT_LINE : 0) + 10,
+    height: count === 0 ? TITLE_HEIGHT + 4 : footerY + (moves ? FACT_LINE : 0) + 10,
     count,
     cellBytes,
     pitch,

@@ -6,7 +6,7 @@ import { byteAt, clamp, indicesOn, product, range, repeats } from "./addresses.j
 import { bytesInUse, drawBand, placeOnBand } from "./band.js";
 import { cornerOf } from "./card.js";
 import { objectAt } from "./cast.js";
-import { cellGap, drawCell } from "./cell.js";
+import { cellGap, drawCell, valuesFit } from "./cell.js";
 import { drawJumps } from "./jumps.js";
 import { FONTS, fitText, label, textWidth } from "./labels.js";
 import { storageLetter } from "./names.js";
@@ -57,11 +57,13 @@ export function drawStrip(scene, group, probe) {
   const written = writtenCells(scene.moment, home.id);
   const reads = range(shown).map((at) => (reader ? readsOf(reader.tensor, start + at, cellBytes) : null));
   const gap = cellGap(pitch);
+  const values = storage.cells?.slice(start, start + shown) ?? [];
+  const isLegible = valuesFit(values, pitch - gap);
   const cells = range(shown).map((at) => {
     const cell = start + at;
     const place = { x: left + at * pitch + gap / 2, y: box.y + size.stripY, width: pitch - gap, height: SLOT_HEIGHT };
     const marks = { written: written.has(cell), skipped: reads[at]?.count === 0 };
-    const element = drawCell(place, storage.cells?.[cell], scene.paint(home.id, cell), marks);
+    const element = drawCell(place, isLegible ? values[at] : null, scene.paint(home.id, cell), marks);
     element.dataset.slot = String(cell);
     return { box: place, element, byte: cell * cellBytes };
   });
@@ -138,7 +140,7 @@ function drawCacheLines({ storage, size }, { left, right, xOf }, start, reads) {
   return range(lineOf(start + reads.length - 1) - first + 1).map((at) => {
     const line = first + at;
     const [from, to] = [xOf(line * CACHE_LINE_BYTES), xOf((line + 1) * CACHE_LINE_BYTES)];
-    const [x, end] = [from <= left ? left - 2 : from + 1.5, to >= right ? right + 2 : to - 1.5];
+    const [x, end] = [from <= left ? left - 2 : from + 1, to >= right ? right + 2 : to - 1];
     const tray = { x, y: storage.y + size.stripY - 3, width: Math.max(1, end - x), height: SLOT_HEIGHT + 18, rx: 6 };
     const hint = svg("title", {}, t("layout.storage.cache_line", { line }));
     return svg("rect", { class: `layout-line${touched.has(line) ? " touched" : ""}`, ...tray }, hint);

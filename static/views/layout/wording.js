@@ -29,7 +29,8 @@ export function sumWordings({ group, card, index, byte, resting }, storage) {
     return stride < 0 ? `${at}·(${signed(stride)})` : `${at}·${stride}`;
   });
   const subscript = `[${index.join(", ") || "()"}]`;
-  const name = /^[\p{L}\p{N}_.[\]']+/u.exec(figure.standing === "temporary" ? "" : figure.name)?.[0] ?? "";
+  // An expression such as `a + b` would not take the subscript as a whole.
+  const name = figure.name.includes(" ") && figure.standing ? `(${figure.name})` : figure.name;
   const sum = (/** @type {string[]} */ parts, plus = " + ") => `${[tensor.offset, ...parts].join(plus)} = ${result}`;
   const whole = `${name}${subscript} → ${sum(terms)}`;
   const moving = terms.filter((_, dim) => index[dim] !== 0);
@@ -86,7 +87,7 @@ function storageNews({ moment, history, figures }, home, storage) {
     const lives = [...new Set(sources)].flatMap((id) => history.storages.get(id ?? "") ?? []);
     const letters = lives.map(({ ordinal }) => storageLetter(ordinal));
     const fresh = t("layout.storage.new");
-    return letters.length ? [t("layout.storage.copied", { letters }), t("layout.storage.copy")] : [fresh];
+    return letters.length ? [t("layout.storage.copied", { letters }), t("layout.storage.copy", { letters })] : [fresh];
   }
   if (storage.held) return [t("layout.storage.held"), t("layout.storage.held_short")];
   const users = figures.filter((figure) => figure.home === home && figure.tensor);

@@ -8,7 +8,7 @@ import { gridCells, planGrid } from "../../../static/views/layout/grid.js";
 test("at any rank, cells lie within the room and apart from each other", () => {
   const shapes = fc.array(fc.constantFrom(0, 1, 1, 2, 2, 2, 3, 3, 5, 1000), { maxLength: 6 });
   const property = fc.property(shapes, fc.integer({ min: 210, max: 640 }), (shape, room) => {
-    const grid = planGrid(shape, room);
+    const grid = planGrid(shape, room, 4);
     const cells = gridCells(grid, Array(shape.length).fill(0));
     assert.ok(grid.width <= room);
     assert.ok(grid.windowed || cells.length === product(shape));
@@ -22,7 +22,7 @@ test("at any rank, cells lie within the room and apart from each other", () => {
 });
 
 test("a small tensor of rank 6 is drawn whole", () => {
-  assert.equal(planGrid([2, 2, 2, 2, 2, 2], 600).windowed, false);
+  assert.equal(planGrid([2, 2, 2, 2, 2, 2], 600, 2).windowed, false);
 });
 
 test("a value gives up decimals, but is left out rather than shown wrong", () => {
