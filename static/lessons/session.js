@@ -41,7 +41,7 @@ class Session {
   /** @type {number | null} The step that the lesson itself last asked for. */
   #ownStep = null;
   #timer = 0;
-  #body = html("div", { class: "lesson-body", tabindex: 0 });
+  #body = html("div", { class: "lesson-body", tabindex: -1 });
   #footer = html("div", { class: "lesson-footer" });
 
   /**
@@ -172,7 +172,7 @@ class Session {
     const hadFocus = this.#body.parentElement?.contains(document.activeElement);
     const [body, forward] = this.#content();
     fill(this.#body, body);
-    this.#body.scrollTop = 0;
+    this.#body.closest(".panel-body")?.scrollTo(0, 0);
     const parts = this.lesson.stops.length + 1;
     const dots = Array.from({ length: parts }, (_, part) =>
       html("i", { class: part <= this.#part ? "reached" : null }),

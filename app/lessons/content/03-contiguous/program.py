@@ -3,9 +3,9 @@ import torch
 x = torch.arange(6).view(2, 3)
 xt = x.t()
 try:
-    failed = xt.view(6)
+    row = xt.view(6)
 except RuntimeError:
-    print("no stride reads", xt.tolist())
+    row = None
 packed = xt.contiguous()
 flat = packed.view(6)
 again = packed.contiguous()
