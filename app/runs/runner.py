@@ -44,9 +44,8 @@ class Runner:
     async def run(
         self, code: str, language: str, *, client: str = "", collect_at: int | None = None, fixes: bool = True
     ) -> Trace:
-        """Raises `Refusal` if the program is too large or there is no room for it."""
-        if (size := len(code.encode(errors="replace"))) > self.settings.max_program_bytes:
-            raise Refusal(413, "service.program_too_large", size=size, limit=self.settings.max_program_bytes)
+        """Raises `Refusal` if the program is too large or is not text, or there is no room for it."""
+        self._check(code)
         reply = await self._execute(self.settings.job(code, collect_at), client)
         assert reply.end is not None
         error = reply.end.get("error")
@@ -62,6 +61,14 @@ class Runner:
         if error or reply.end.get("findings"):
             await keep_working_fixes(reply.end, code, trial, self.settings.fix_seconds if fixes else 0)
         return worded_trace(reply, code, language)
+
+    def _check(self, code: str) -> None:
+        try:
+            size = len(code.encode())
+        except UnicodeEncodeError as failure:
+            raise Refusal(422, "service.broken_character", line=code.count("\n", 0, failure.start) + 1) from None
+        if size > self.settings.max_program_bytes:
+            raise Refusal(413, "service.program_too_large", size=size, limit=self.settings.max_program_bytes)
 
     async def _execute(self, job: Job, client: str) -> Reply:
         lane, losses = self.quick, 0

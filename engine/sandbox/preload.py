@@ -23,7 +23,8 @@ CODECS = """
 LIBRARIES = """
     numpy numpy.char numpy.ctypeslib numpy.dtypes numpy.exceptions numpy.fft numpy.lib.array_utils
     numpy.lib.recfunctions numpy.lib.stride_tricks numpy.linalg numpy.ma numpy.polynomial numpy.random numpy.rec
-    numpy.strings numpy.testing numpy.typing einops ml_dtypes
+    numpy.strings numpy.testing numpy.typing ml_dtypes
+    einops einops.array_api einops.layers.torch einops._torch_specific
 """
 
 

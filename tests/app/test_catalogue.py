@@ -40,7 +40,9 @@ def is_defined(key, is_prefix):
 
 
 def is_module(key):
-    return (ROOT / key.replace(".", "/")).is_dir() or (ROOT / f"{key.replace('.', '/')}.py").is_file()
+    """`engine` is a package as well as a catalogue."""
+    package, _, rest = key.partition(".")
+    return package == "engine" and rest.partition(".")[0] in {path.stem for path in (ROOT / "engine").iterdir()}
 
 
 @pytest.mark.parametrize("language", LANGUAGES[1:])
@@ -65,7 +67,7 @@ def test_every_key_in_the_source_is_defined():
     missing = {
         f"{path}: {key}"
         for path, key, is_prefix in used
-        if not (is_defined(key, is_prefix) or is_module(key.rstrip(".")) or FILE_NAME.search(key))
+        if not (is_defined(key, is_prefix) or is_module(key) or FILE_NAME.search(key))
     }
     assert sorted(missing) == []
 

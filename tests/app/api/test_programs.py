@@ -75,4 +75,4 @@ def test_half_a_surrogate_pair_is_refused_by_name(server):
     body = rb'{"code": "x = \"\ud800\""}'
     response = server.http.post("/api/v1/run", content=body, headers={"Content-Type": "application/json"})
     assert response.status_code == 422
-    assert response.json()["detail"].startswith("`code` is not valid")
+    assert response.json()["detail"].startswith("Line 1 holds half of a character")

@@ -33,7 +33,7 @@ def forging(data):
         ("x = []\nsum(range(10**13))", "CPU time limit of 0.5 s"),
         ("x = []\nbytearray(10**9)", "200 MB"),
         ("x = []\nwhile True:\n    print('flood' * 20)", "5,000"),
-        ("import posix\nx = []\nwhile True: posix.write(3, b'x' * 65536)", "trace size limit of 3 MB"),
+        ("import posix\nx = []\nall(map(posix.write, [3] * 999, [b'x' * 65536] * 999))", "trace size limit of 3 MB"),
         ("import ctypes\nx = []\nctypes.string_at(8)", "ended abruptly"),
         ("import os\nx = []\nos._exit(0)", "ended abruptly"),
         (forging(b"nonsense\n"), "not a trace"),
