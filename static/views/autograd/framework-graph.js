@@ -1,7 +1,7 @@
 // The picture of a hand-written autograd: its values as boxes, its operations as pills, inputs to the left.
 
 import { formatTuple, t } from "../../player/text.js";
-import { valuesText } from "../graph/cast.js";
+import { briefly, valuesText } from "../graph/cast.js";
 import { strandedRegion } from "../graph/fates.js";
 import { emptyPicture, joinParallel, marksOf } from "../graph/picture.js";
 import { trim } from "../graph/trim.js";
@@ -29,7 +29,7 @@ function numbersOf(cast, { refs, fields = {} }) {
     const wrapped =
       GRADIENT.test(label) && held?.kind === "instance" ? held.refs.map((ref) => cast.objects.get(ref.to)) : [held];
     const array = wrapped.find((each) => each?.shape);
-    return array ? [[label, valuesText(cast, array) || formatTuple(array.shape ?? [])]] : [];
+    return array ? [[label, briefly(valuesText(cast, array)) || formatTuple(array.shape ?? [])]] : [];
   });
   const numbers = Object.entries(fields).filter(
     ([label, text]) => isNumber(text) || (text === "None" && GRADIENT.test(label)),

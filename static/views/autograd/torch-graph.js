@@ -1,7 +1,7 @@
 // The picture of PyTorch's graph: nodes in a row, the tensors that lead to them above, and what they saved below.
 
 import { formatBytes, formatTuple, t } from "../../player/text.js";
-import { bytesOf, valuesText } from "../graph/cast.js";
+import { briefly, bytesOf, valuesText } from "../graph/cast.js";
 import { append, emptyPicture, joinParallel, marksOf } from "../graph/picture.js";
 import { passAt } from "./pass.js";
 import { bundleNodes, isIteration, labelOf, PARAMETERS } from "./scopes.js";
@@ -19,7 +19,7 @@ const MOST_SAVED = 3;
 const MOST_LONE_LEAVES = 8;
 
 /** @param {Gradient} gradient */
-export const gradientText = (gradient) => gradient.text || formatTuple(gradient.shape);
+const gradientText = (gradient) => briefly(gradient.text) || formatTuple(gradient.shape);
 
 /** @type {(scope: string, survey: Survey) => string} */
 export function scopeTitle(scope, { turns }) {
@@ -153,7 +153,7 @@ export class TorchGraph {
     const grad = this.cast.objects.get(this.cast.objects.get(leaf)?.grad ?? "");
     const name = this.paths.get(leaf)?.split(".").at(-1) ?? "";
     if (!grad) return t("graphs.autograd.no_grad", { name });
-    return `${name}.grad = ${valuesText(this.cast, grad) || formatTuple(grad.shape ?? [])}`;
+    return `${name}.grad = ${briefly(valuesText(this.cast, grad)) || formatTuple(grad.shape ?? [])}`;
   }
 
   /** @type {(bundle: Bundle) => Box} */

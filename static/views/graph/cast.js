@@ -5,6 +5,8 @@ import { append } from "./picture.js";
 /** @import { HeapObject, Ref, Snapshot, Step } from "../../player/trace.js" */
 /** @import { ViewContext } from "../view.js" */
 
+const BRIEF = 20;
+
 /** @typedef {"alive" | "stranded" | "freed"} Fate */
 
 /**
@@ -92,4 +94,14 @@ export function valuesText({ objects }, tensor) {
   });
   if (values.some((value) => value == null)) return "";
   return shape.length ? `[${values.join(", ")}${size > 3 ? ", …" : ""}]` : `${values[0]}`;
+}
+
+/**
+ * A list of values with as many as fit on a link.
+ * @param {string} text
+ */
+export function briefly(text) {
+  if (text.length <= BRIEF || !text.includes(",")) return text;
+  const end = text.lastIndexOf(",", BRIEF - 4);
+  return `${text.slice(0, end < 0 ? text.indexOf(",") : end)}, …]`;
 }

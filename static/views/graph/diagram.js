@@ -27,10 +27,11 @@ const UNPLACED = { rects: new Map(), routes: new Map(), size: { width: 1, height
  * @param {object} subject
  * @param {string} subject.label
  * @param {(index: number) => P} subject.pictureAt
+ * @param {(index: number) => boolean} [subject.isDetour] steps whose passing contents should not shape the others
  * @param {(fold: string) => void} subject.toggle opens a fold, or closes an open one
  * @param {() => Child[]} subject.whenEmpty
  */
-export function createDiagram(host, context, { label, pictureAt, toggle, whenEmpty }) {
+export function createDiagram(host, context, { label, pictureAt, isDetour, toggle, whenEmpty }) {
   const stage = createStage(host, { label, minScale: 0.62, maxScale: 1.15, onResize });
   const notice = html("div", { class: "graph-notice", hidden: true });
   stage.surface.classList.add("graph");
@@ -39,7 +40,7 @@ export function createDiagram(host, context, { label, pictureAt, toggle, whenEmp
   const motion = createMotion();
   const painter = createPainter(stage.content, ruler, motion);
   const weightAt = (/** @type {number} */ index) => Object.keys(context.stateAt(index).objects).length;
-  const direct = () => createDirector({ steps: context.trace.steps.length, pictureAt, weightAt, ruler });
+  const direct = () => createDirector({ steps: context.trace.steps.length, pictureAt, weightAt, isDetour, ruler });
 
   let director = direct();
   let turn = 0;

@@ -60,9 +60,10 @@ function gridOf(outline) {
  * @param {number} source.steps
  * @param {(index: number) => Picture} source.pictureAt
  * @param {(index: number) => number} source.weightAt how many objects a step's picture is made from
+ * @param {(index: number) => boolean} [source.isDetour] steps that get scenes of their own, which the others skip
  * @param {Ruler} source.ruler
  */
-export function createDirector({ steps, pictureAt, weightAt, ruler }) {
+export function createDirector({ steps, pictureAt, weightAt, isDetour = () => false, ruler }) {
   worker ??= startWorker();
   /** @type {Map<number, Staging>} */
   const stagings = new Map();
@@ -83,7 +84,9 @@ export function createDirector({ steps, pictureAt, weightAt, ruler }) {
     let sliceEnd = performance.now() + SLICE_MS;
     for (const direction of [1, -1]) {
       let index = direction > 0 ? origin : origin - 1;
-      for (; index >= 0 && index < steps && !stagings.has(index) && !retired; index += direction) {
+      for (; index >= 0 && index < steps && !retired; index += direction) {
+        if (isDetour(index) && !isDetour(origin)) continue;
+        if (stagings.has(index) || isDetour(index) !== isDetour(origin)) break;
         const picture = pictureAt(index);
         if (pictures.size && !scene.admits(picture)) break;
         scene.add(picture);

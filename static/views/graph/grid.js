@@ -2,7 +2,13 @@
 
 import { graphlib, layout } from "../../vendor/dagre.js";
 
-/** @typedef {{ nodes: number, edges: [number, number][] }} Outline */
+/**
+ * @typedef {object} Outline
+ * @property {number} nodes
+ * @property {[number, number][]} edges
+ * @property {number[]} descending edges from one node that had best leave it in this order, from the top
+ */
+
 /** @typedef {{ column: number, lane: number }} Cell */
 
 /**
@@ -15,9 +21,24 @@ import { graphlib, layout } from "../../vendor/dagre.js";
  * @param {Outline} outline
  * @returns {Grid}
  */
-export function arrange({ nodes, edges }) {
+export function arrange(outline) {
+  const grid = layOut(outline, "UL");
+  const lanes = outline.descending.map((edge) => grid.edges[edge][0].lane);
+  const agreement = lanes.reduce(
+    (sum, lane, at) => sum + lanes.slice(at + 1).reduce((s, next) => s + Math.sign(next - lane), 0),
+    0,
+  );
+  if (agreement >= 0) return grid;
+  // One has no say in which way up a graph is drawn. Aligned to the other side, it can be turned over.
+  const { nodes, edges } = layOut(outline, "UR");
+  const mirror = (/** @type {Cell} */ { column, lane }) => ({ column, lane: -lane });
+  return { nodes: nodes.map(mirror), edges: edges.map((cells) => cells.map(mirror)) };
+}
+
+/** @type {(outline: Outline, align: "UL" | "UR") => Grid} */
+function layOut({ nodes, edges }, align) {
   const graph = new graphlib.Graph({ multigraph: true });
-  graph.setGraph({ rankdir: "LR", align: "UL", nodesep: 10, edgesep: 10, ranksep: 20 });
+  graph.setGraph({ rankdir: "LR", align, nodesep: 10, edgesep: 10, ranksep: 20 });
   for (let node = 0; node < nodes; node++) graph.setNode(`n${node}`, { width: 2, height: 2 });
   edges.forEach(([from, to], index) => graph.setEdge(`n${from}`, `n${to}`, {}, `e${index}`));
   layout(graph);

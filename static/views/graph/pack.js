@@ -10,7 +10,7 @@ import { append } from "./picture.js";
  * @property {number} width
  * @property {number} up room needed above its line
  * @property {number} down
- * @property {boolean} solid a unit
+ * @property {number} strands how many links run through it; 0 for a unit
  * @property {number} y set by `pack`, as are the rest
  * @property {number} left the edges of its column
  * @property {number} right
@@ -20,11 +20,15 @@ import { append } from "./picture.js";
 /** @typedef {{ left: number, right: number, bottom: number }} Band */
 
 export const TRACK_GAP = 8;
-const MOST_WRAPPED_LINKS = 5;
+/** Between two links, a link and a unit, and two units. */
+const GAPS = [3, 16, 28];
+const MOST_WRAPPED_LINKS = 4;
+/** The width that a band gives up to have one link fewer cross the break. */
+const LINK_COST = 200;
 
 /**
  * @param {import("./grid.js").Cell} cell
- * @param {{ width: number, up: number, down: number, solid: boolean }} room
+ * @param {{ width: number, up: number, down: number, strands: number }} room
  * @returns {Slot}
  */
 export const slotAt = (cell, room) => ({ ...cell, ...room, y: 0, left: 0, right: 0, band: 0 });
@@ -34,7 +38,7 @@ export const slotAt = (cell, room) => ({ ...cell, ...room, y: 0, left: 0, right:
  * @param {Slot[]} slots
  * @param {Slot[][]} paths the slots along each link
  * @param {number} wrapAt the width at which to start a new band
- * @returns {{ bands: Band[], width: number, height: number }}
+ * @returns {{ bands: Band[], width: number, height: number, turns: number }} `turns` counts the links that wrap
  */
 export function pack(slots, paths, wrapAt) {
   /** @type {Map<number, Slot[]>} */
@@ -49,11 +53,12 @@ export function pack(slots, paths, wrapAt) {
     const members = group.flat();
     for (const slot of members) slot.band = band;
     const bottom = stackLanes(members, top);
-    top = bottom + 34 + TRACK_GAP * group[group.length - 1].length;
+    top = bottom + 52 + TRACK_GAP * linksLeaving(group);
     return bottom;
   });
   const gutterAfter = gutters(paths);
-  const margin = groups.length > 1 ? 20 + TRACK_GAP * Math.max(...groups.slice(0, -1).map(linksLeaving)) : 0;
+  const wrapped = groups.slice(0, -1).map(linksLeaving);
+  const margin = wrapped.length ? 20 + TRACK_GAP * Math.max(...wrapped) : 0;
   const bands = groups.map((group, band) => {
     const left = band ? margin : 0;
     let x = left;
@@ -64,14 +69,21 @@ export function pack(slots, paths, wrapAt) {
     }
     return { left, right: group[group.length - 1][0].right, bottom: bottoms[band] };
   });
-  return { bands, width: Math.max(0, ...bands.map((band) => band.right)) + margin, height: bottoms.at(-1) ?? 0 };
+  const turns = wrapped.reduce((sum, links) => sum + links, 0);
+  return { bands, turns, width: Math.max(0, ...bands.map((band) => band.right)) + margin, height: bottoms.at(-1) ?? 0 };
 }
 
 /** @param {Slot[]} column */
 const widthOf = (column) => Math.max(...column.map((slot) => slot.width));
 
+/** @param {Slot} slot */
+const isUnit = (slot) => !slot.strands;
+
+/** @param {Slot[]} column */
+const linksIn = (column) => column.reduce((sum, slot) => sum + slot.strands, 0);
+
 /** @param {Slot[][]} group */
-const linksLeaving = (group) => group[group.length - 1].length;
+const linksLeaving = (group) => linksIn(group[group.length - 1]);
 
 /**
  * Lifts each lane as high as its neighbours above allow, and returns where the last one ends.
@@ -89,7 +101,7 @@ function stackLanes(slots, top) {
   for (const [, lane] of [...lanes].sort(([a], [b]) => a - b)) {
     for (const slot of lane) {
       const above = lowest.get(slot.column);
-      const gap = above?.solid && slot.solid ? 26 : above?.solid || slot.solid ? 14 : 3;
+      const gap = above ? GAPS[Number(isUnit(above)) + Number(isUnit(slot))] : 0;
       y = Math.max(y, (above ? above.y + above.down + gap : top) + slot.up);
     }
     for (const slot of lane) {
@@ -127,17 +139,21 @@ function gutters(paths) {
 function wrap(columns, gutterAfter, wrapAt) {
   /** @type {Slot[][][]} */
   const groups = [];
-  let [start, lastBreak, x, xAtBreak] = [0, 0, 0, 0];
+  let start = 0;
+  let x = 0;
+  /** @type {{ index: number, x: number, cost: number }[]} */
+  let breaks = [];
   columns.forEach((column, index) => {
     x += widthOf(column) + gutterAfter(column[0].column);
-    if (x > wrapAt && lastBreak > start) {
-      groups.push(columns.slice(start, lastBreak));
-      start = lastBreak;
-      x -= xAtBreak;
+    if (x > wrapAt && breaks.length) {
+      const best = breaks.reduce((a, b) => (b.cost < a.cost ? b : a));
+      groups.push(columns.slice(start, best.index));
+      [start, x, breaks] = [best.index, x - best.x, []];
     }
-    const onlyLinks = column.length <= MOST_WRAPPED_LINKS && !column.some((slot) => slot.solid);
-    const unitsFollow = columns[index + 1]?.some((slot) => slot.solid);
-    if (onlyLinks && unitsFollow && index > start + 1) [lastBreak, xAtBreak] = [index + 1, x];
+    const onlyLinks = linksIn(column) <= MOST_WRAPPED_LINKS && !column.some(isUnit);
+    const unitsFollow = columns[index + 1]?.some(isUnit);
+    if (onlyLinks && unitsFollow && index > start + 1)
+      breaks.push({ index: index + 1, x, cost: linksIn(column) * LINK_COST - x });
   });
   return columns.length ? [...groups, columns.slice(start)] : [];
 }

@@ -109,9 +109,11 @@ export function createPainter(content, ruler, motion) {
         rx: box.shape === "node" ? 27 : 10,
       }),
       box.shape === "fold" &&
-        [6, 3].map((shift) => svg("rect", { class: "graph-pile", x: shift, y: shift, width, height, rx: 7 })),
+        [6, 3].map((shift) =>
+          svg("rect", { class: "graph-pile", x: 1.5 * shift, y: shift, width: width - 3 * shift, height, rx: 7 }),
+        ),
       face,
-      box.tag && tag(box.tag, width - (count ? 22 : 12)),
+      box.tag && tag(box.tag, box.shape === "node" ? 14 : 6, width, height),
       count,
     );
     set(group, {
@@ -134,12 +136,12 @@ export function createPainter(content, ruler, motion) {
     return svg("g", { class: "graph-count" }, shape, svg("text", { x: x - 2, y: 5 }, text));
   }
 
-  /** @type {(text: string, room: number) => SVGGElement} */
-  function tag(text, room) {
-    const fitted = ruler.fit(text, "line", room - 8);
+  /** @type {(text: string, x: number, boxWidth: number, y: number) => SVGGElement} */
+  function tag(text, x, boxWidth, y) {
+    const fitted = ruler.fit(text, "line", boxWidth - x - 8);
     const width = ruler.width(fitted, "line") + 8;
-    const shape = svg("rect", { x: 6, y: -10, width, height: 16, rx: 5 });
-    return svg("g", { class: "graph-tag" }, shape, svg("text", { x: 6 + width / 2, y: 2 }, fitted));
+    const shape = svg("rect", { x, y: y - 5, width, height: 16, rx: 5 });
+    return svg("g", { class: "graph-tag" }, shape, svg("text", { x: x + width / 2, y: y + 7 }, fitted));
   }
 
   /** @type {(group: SVGGElement, item: { frame: NameTable, rect: Rect, tops: number[] }) => void} */

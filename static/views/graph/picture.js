@@ -9,7 +9,7 @@
  * @property {string[]} marks states, which become CSS classes
  * @property {string[]} members the objects that it stands for; a click selects the first
  * @property {number} [count]
- * @property {string} [tag] a few words pinned to its upper edge
+ * @property {string} [tag] a few words pinned to its lower edge
  * @property {string} [opens] the fold that a click opens, in place of selecting
  * @property {{ from: string, side: "above" | "below" }} [hang] the box in whose column it would like to stand
  */

@@ -1,6 +1,7 @@
 // Decides where every box, name and link of a scene stands.
 
 import { pack, slotAt } from "./pack.js";
+import { append } from "./picture.js";
 import { LOOP_HEIGHT, routeAcross, routeLoop, routeUpright } from "./route.js";
 import { NAMES } from "./scene.js";
 
@@ -8,7 +9,7 @@ import { NAMES } from "./scene.js";
 /** @import { Slot } from "./pack.js" */
 /** @import { NameTable, Picture } from "./picture.js" */
 /** @import { Crossing, End, Rect, Route } from "./route.js" */
-/** @import { Plan, Scene, Size, Unit } from "./scene.js" */
+/** @import { Plan, Scene, SceneLink, Size, Unit } from "./scene.js" */
 
 /** @typedef {Plan & { scene: Scene, grid: Grid }} Staging */
 
@@ -25,7 +26,11 @@ const ROW_HEIGHT = 26;
 const FRAME_HEAD = 30;
 const FRAME_FOOT = 6;
 const FRAME_GAP = 12;
-const COMFORTABLE_SCALE = 0.8;
+const LABEL_ROOM = 21;
+const STRAND_OFFSET = 5.5;
+const COMFORTABLE_SCALE = 0.78;
+/** A link that wraps is harder to follow: it must gain this much in size. */
+const TURN_COST = 1.06;
 
 /**
  * Keeps room for the whole scene, so that nothing moves, if that leaves the picture large enough to read. Otherwise
@@ -43,12 +48,22 @@ export function place(staging, picture, viewport) {
 
   for (const wrapAt of widths.slice(0, 2)) {
     const whole = packUnits(staging, picture, null, wrapAt);
-    if (scaleOf(whole) >= COMFORTABLE_SCALE) return finish(staging, picture, whole);
+    const simple = whole.turns < whole.bands.length || !whole.turns;
+    if (scaleOf(whole) >= COMFORTABLE_SCALE && simple) return finish(staging, picture, whole);
   }
-  const packings = widths.map((wrapAt) => packUnits(staging, picture, present, wrapAt));
-  const best = packings.reduce((a, b) => (scaleOf(a) < COMFORTABLE_SCALE && scaleOf(b) > 1.1 * scaleOf(a) ? b : a));
+  /** @param {{ size: Size, turns: number }} packing */
+  const merit = (packing) => Math.min(scaleOf(packing), COMFORTABLE_SCALE + 0.1) / TURN_COST ** packing.turns;
+  const best = widths
+    .map((wrapAt) => packUnits(staging, picture, present, wrapAt))
+    .reduce((a, b) => (merit(b) > merit(a) ? b : a));
   return finish(staging, picture, best);
 }
+
+/**
+ * The course of one of two links that run side by side.
+ * @type {(slots: Slot[], side: number) => Slot[]}
+ */
+const strand = (slots, side) => (side ? slots.map((slot) => ({ ...slot, y: slot.y + side * STRAND_OFFSET })) : slots);
 
 /** @param {number} rows */
 const frameHeight = (rows) => FRAME_HEAD + rows * ROW_HEIGHT + FRAME_FOOT;
@@ -59,7 +74,7 @@ const frameHeight = (rows) => FRAME_HEAD + rows * ROW_HEIGHT + FRAME_FOOT;
  * @param {Set<string> | null} present what to make room for; null for the whole scene
  * @param {number} wrapAt
  */
-function packUnits({ scene, grid, units, unitOf, edgeOf }, picture, present, wrapAt) {
+function packUnits({ scene, grid, units, unitOf, edgeOf, outline }, picture, present, wrapAt) {
   /** @param {string} id */
   const wanted = (id) => !present || present.has(id);
   const links = [...scene.links].filter(([id]) => wanted(id));
@@ -89,32 +104,36 @@ function packUnits({ scene, grid, units, unitOf, edgeOf }, picture, present, wra
         ),
       up: Math.max(...rects.map(([id, rect]) => -rect.y + (looped.has(id) ? LOOP_HEIGHT : 0))),
       down: Math.max(...rects.map(([, rect]) => rect.y + rect.height)),
-      solid: true,
+      strands: 0,
     };
     // The frames start at the top, whatever lane dagre gave them.
-    const cell = unit.main === NAMES ? { ...grid.nodes[index], lane: -1 } : grid.nodes[index];
+    const cell = unit.main === NAMES ? { ...grid.nodes[index], lane: Number.MIN_SAFE_INTEGER } : grid.nodes[index];
     packed.set(index, { slot: slotAt(cell, room), offsets });
   });
 
-  /** @type {Map<number, Slot[]>} */
+  /** @type {Map<number, [string, SceneLink][]>} */
+  const bundles = new Map();
+  for (const [id, link] of links) if (edgeOf.has(id)) append(bundles, edgeOf.get(id) ?? 0, [id, link]);
+  /** @type {Map<string, { slots: Slot[], side: number }>} */
   const ways = new Map();
-  /** @type {Slot[][]} */
-  const paths = [];
-  for (const [id, link] of links) {
-    const edge = edgeOf.get(id);
-    if (edge === undefined || ways.has(edge)) continue;
-    const cells = link.leftward ? [...grid.edges[edge]].reverse() : grid.edges[edge];
-    const way = cells.map((cell, index) => {
-      const width = index ? 0 : link.width;
-      return slotAt(cell, { width: Math.max(width, 4), up: width ? 21 : 3, down: 3, solid: false });
+  const paths = [...bundles].map(([edge, bundle]) => {
+    const [from, to] = outline.edges[edge];
+    const strands = bundle[0][1].named ? 1 : bundle.length;
+    const forward = (/** @type {SceneLink} */ link) => link.named || unitOf.get(link.from) === from;
+    const slots = grid.edges[edge].map((cell, index, cells) => {
+      const labelled = bundle.filter(([, link]) => index === (forward(link) ? 0 : cells.length - 1));
+      const width = Math.max(0, ...labelled.map(([, link]) => link.width));
+      const up = (width ? LABEL_ROOM : 3) + (strands > 1 ? STRAND_OFFSET : 0);
+      return slotAt(cell, { width: Math.max(width, 4), up, down: strands > 1 ? up : 3, strands });
     });
-    ways.set(edge, way);
-    const [from, to] = [link.named ? NAMES : link.from, link.to].map((end) => packed.get(unitOf.get(end) ?? 0)?.slot);
-    if (from && to) paths.push([from, ...way, to]);
-  }
-  const slots = [...[...packed.values()].map(({ slot }) => slot), ...[...ways.values()].flat()];
-  const { bands, width, height } = pack(slots, paths, wrapAt);
-  return { packed, ways, bands, size: { width, height }, roomy: !present };
+    bundle.forEach(([id, link], strand) => {
+      ways.set(id, { slots: forward(link) ? slots : [...slots].reverse(), side: strands > 1 ? 2 * strand - 1 : 0 });
+    });
+    return [packed.get(from)?.slot ?? [], slots, packed.get(to)?.slot ?? []].flat();
+  });
+  const slots = new Set([...[...packed.values()].map(({ slot }) => slot), ...paths.flat()]);
+  const { bands, width, height, turns } = pack([...slots], paths, wrapAt);
+  return { packed, ways, bands, turns, size: { width, height }, roomy: !present };
 }
 
 /**
@@ -169,7 +188,7 @@ function unitRoom(scene, unit, labels) {
  * @returns {Placement}
  */
 function finish(staging, picture, { packed, ways, bands, size, roomy }) {
-  const { scene, units, unitOf, edgeOf } = staging;
+  const { scene, units, unitOf } = staging;
   /** @type {Map<string, End>} */
   const ends = new Map();
   for (const { slot, offsets } of packed.values()) {
@@ -181,9 +200,10 @@ function finish(staging, picture, { packed, ways, bands, size, roomy }) {
   const rects = new Map([...ends].map(([id, end]) => [id, end.rect]));
   const names = ends.get(NAMES);
   if (names) {
-    for (const [id, rect] of placeFrames(staging, picture.frames, names.rect, roomy)) {
-      rects.set(id, rect);
-      ends.set(id, { ...names, id, rect: { ...rect, width: rect.width - 12 } });
+    for (const [id, rect] of placeFrames(staging, picture.frames, names.rect, roomy)) rects.set(id, rect);
+    for (const { id, text } of picture.frames.flatMap((frame) => frame.rows)) {
+      // A link leaves where the name ends.
+      ends.set(id, { ...names, id, rect: { ...(rects.get(id) ?? names.rect), width: scene.ruler.row(text) + 20 } });
     }
   }
 
@@ -193,10 +213,11 @@ function finish(staging, picture, { packed, ways, bands, size, roomy }) {
   const crossings = [];
   for (const link of picture.links) {
     const [from, to] = [ends.get(link.from), ends.get(link.to)];
-    const through = ways.get(edgeOf.get(link.id) ?? -1);
+    const way = ways.get(link.id);
     const room = scene.links.get(link.id)?.width ?? 0;
     if (!from || !to) continue;
-    if (through) crossings.push({ id: link.id, from, to, through, room });
+    if (way)
+      crossings.push({ id: link.id, from, to, through: strand(way.slots, way.side), room, labelBelow: way.side > 0 });
     else if (from === to) routes.set(link.id, routeLoop(to.rect, room));
     else if (units[unitOf.get(link.to) ?? 0].main === link.to)
       routes.set(link.id, routeUpright(to.rect, from.rect, false, room));

@@ -6,7 +6,7 @@
 
 /** @typedef {{ id: string, region: Region, rect: Rect, label: string }} Outline */
 
-const PADDING = 13;
+const PADDING = 15;
 const LABEL_HEIGHT = 17;
 
 /** @type {(rects: Rect[]) => Rect} */

@@ -17,7 +17,7 @@ import { append } from "./picture.js";
  */
 
 /** @typedef {{ rect: Rect, round: boolean, id: string, slot: Slot }} End */
-/** @typedef {{ id: string, from: End, to: End, through: Slot[], room: number }} Crossing */
+/** @typedef {{ id: string, from: End, to: End, through: Slot[], room: number, labelBelow: boolean }} Crossing */
 
 const HEAD = 8;
 export const LOOP_HEIGHT = 38;
@@ -67,7 +67,7 @@ export function routeAcross(crossings, bands) {
         else path += turn(leave, enter, sign, bands[Math.min(a.band, b.band)], trackOf(sign > 0 ? a : b));
       }
       path += `L${at({ x: tip.x - sign * HEAD, y: tip.y })}`;
-      const label = { x: (through[0].left + through[0].right) / 2, y: through[0].y - 12 };
+      const label = { x: (through[0].left + through[0].right) / 2, y: through[0].y + (crossing.labelBelow ? 12 : -12) };
       return [crossing.id, { path, head: arrowhead(tip, sign, 0), label, room }];
     }),
   );
@@ -91,12 +91,12 @@ function curve(a, b) {
  * @param {Point} b
  * @param {number} sign
  * @param {Band} band
- * @param {number} track counted from the band outwards
+ * @param {number[]} track how many links turn inside this one, and how many outside
  */
-function turn(a, b, sign, band, track) {
-  const y = band.bottom + 20 + track * TRACK_GAP;
-  const bulge = 14 + track * TRACK_GAP;
-  const [out, back] = [a.x + sign * bulge, b.x - sign * bulge];
+function turn(a, b, sign, band, [inside, outside]) {
+  const y = band.bottom + 38 + inside * TRACK_GAP;
+  const [right, left] = [14 + inside * TRACK_GAP, -14 - outside * TRACK_GAP];
+  const [out, back] = sign > 0 ? [a.x + right, b.x + left] : [a.x + left, b.x + right];
   const corners = [a, { x: out, y: a.y }, { x: out, y }, { x: back, y }, { x: back, y: b.y }, b];
   /** @type {(corner: Point, other: Point) => Point} */
   const near = (corner, other) => ({
@@ -112,13 +112,16 @@ function turn(a, b, sign, band, track) {
 }
 
 /**
- * Numbers the slots of each column from the bottom up, so that turns nest.
+ * Counts the links below and above each one in its column, so that turns nest.
  * @param {Crossing[]} crossings
- * @returns {(slot: Slot) => number}
+ * @returns {(slot: Slot) => number[]}
  */
 function tracks(crossings) {
   const slots = [...new Set(crossings.flatMap((crossing) => crossing.through))];
-  return (slot) => slots.filter((other) => other.column === slot.column && other.y > slot.y).length;
+  return (slot) =>
+    [1, -1].map(
+      (side) => slots.filter((other) => other.column === slot.column && side * other.y > side * slot.y).length,
+    );
 }
 
 /**
@@ -170,7 +173,7 @@ export function routeUpright(main, hung, toHung, room) {
   const path = toHung
     ? `M${at(onMain)}C${at({ x: onMain.x, y })} ${at({ x, y })} ${at(knee)}V${tidy(onHung.y - down * HEAD)}`
     : `M${at(onHung)}L${at({ x: onMain.x, y: onMain.y + down * HEAD })}`;
-  const beside = room + 6 <= hung.width / 2 + 12;
+  const beside = room + 6 <= hung.width / 2 + 24;
   const label = { x: beside ? x + 3 + room / 2 : x, y: onHung.y - down * (toHung ? 21 : 16) };
   return { path, head: toHung ? arrowhead(onHung, 0, down) : arrowhead(onMain, 0, -down), label, room };
 }

@@ -92,6 +92,7 @@ export class Scene {
 
   /** @returns {Plan} */
   plan() {
+    this.#growRightwards();
     const units = this.#units();
     /** @type {Map<string, number>} */
     const unitOf = new Map();
@@ -100,19 +101,45 @@ export class Scene {
     /** @type {[number, number][]} */
     const edges = [];
     const edgeOf = new Map();
-    /** @type {Map<number, number>} all the names of one unit share a way to it */
-    const namedEdges = new Map();
+    /** @type {Map<string, number>} All names of a unit share an edge, and so do two links between the same boxes. */
+    const shared = new Map();
     for (const [id, link] of this.links) {
       const from = unitOf.get(link.named ? NAMES : link.from) ?? 0;
       const to = unitOf.get(link.to) ?? 0;
       if (from === to) continue;
-      const edge =
-        (link.named ? namedEdges.get(to) : undefined) ?? edges.push(link.leftward ? [to, from] : [from, to]) - 1;
-      if (link.named) namedEdges.set(to, edge);
+      const key = link.named ? `${NAMES} ${to}` : [link.from, link.to].sort().join(">");
+      const edge = shared.get(key) ?? edges.push(link.leftward ? [to, from] : [from, to]) - 1;
+      if (link.named || !shared.delete(key)) shared.set(key, edge);
       edgeOf.set(id, edge);
     }
     if (this.frames.size) edges.push(...tethers(units.length, edges));
-    return { units, unitOf, edgeOf, outline: { nodes: units.length, edges } };
+    const rows = [...this.frames.values()].flatMap((frame) => [...frame]);
+    const named = [...this.links]
+      .filter(([, link]) => link.named)
+      .sort(([, a], [, b]) => rows.indexOf(a.from) - rows.indexOf(b.from));
+    const descending = [...new Set(named.map(([id]) => edgeOf.get(id)))];
+    return { units, unitOf, edgeOf, outline: { nodes: units.length, edges, descending } };
+  }
+
+  /** What leads to an object that was named earlier stands to its right, so that the first names keep the near places. */
+  #growRightwards() {
+    const links = [...this.links.values()];
+    const named = [...new Set(links.filter((link) => link.named).map((link) => link.to))];
+    const ties = links.filter((link) => !link.named);
+    /** @type {(from: "from" | "to", to: "from" | "to") => Map<string, number>} */
+    const firstName = (from, to) => {
+      /** @type {Map<string, string[]>} */
+      const next = new Map();
+      for (const tie of ties) append(next, tie[from], tie[to]);
+      const first = new Map();
+      named.forEach((root, order) => {
+        for (const id of reach([root], (at) => next.get(at)?.filter((id) => !first.has(id)) ?? []))
+          if (!first.has(id)) first.set(id, order);
+      });
+      return first;
+    };
+    const [reachedBy, leadsTo] = [firstName("from", "to"), firstName("to", "from")];
+    for (const tie of ties) tie.leftward ||= (leadsTo.get(tie.to) ?? Infinity) < (reachedBy.get(tie.from) ?? Infinity);
   }
 
   /** @returns {Unit[]} */

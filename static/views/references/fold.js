@@ -21,10 +21,13 @@ import { Draft } from "./draft.js";
 /** @typedef {{ everything: boolean, opened: Map<string, number> }} Folding what the reader has unfolded */
 
 const DATA = new Set(["tensor", "array", "node", "module", "instance"]);
-const CODE = new Set(["function", "class"]);
+
 const MOST_INLINED = 4;
 const SMALLEST_GRAPH = 5;
 const SMALLEST_INSIDE = 2;
+
+/** @param {HeapObject | undefined} object */
+const isCode = (object) => object?.kind === "function" || object?.kind === "class" || object?.name === "<module>";
 
 /**
  * Functions and classes are left out, with all that only they hold, unless they keep data alive or are garbage.
@@ -36,10 +39,11 @@ export function worthDrawing({ objects, names, pointed, fate }, everything) {
   /** @type {Map<string, string[]>} */
   const holders = new Map();
   const seeds = [];
-  for (const [id, { kind, refs, reachable }] of objects) {
+  for (const [id, object] of objects) {
+    const { kind, refs, reachable } = object;
     for (const ref of refs) if (!ref.weak) append(holders, ref.to, id);
     const garbage = !reachable && kind !== "function";
-    if (DATA.has(kind) || pointed.has(id) || garbage || (names.has(id) && !CODE.has(kind))) seeds.push(id);
+    if (DATA.has(kind) || pointed.has(id) || garbage || (names.has(id) && !isCode(object))) seeds.push(id);
   }
   const holdsList = (/** @type {string} */ id) =>
     objects.get(id)?.kind === "function" &&
@@ -50,7 +54,7 @@ export function worthDrawing({ objects, names, pointed, fate }, everything) {
   );
   return reach(keepers, (id) =>
     (objects.get(id)?.refs ?? [])
-      .filter(({ to, weak }) => objects.has(to) && (weak || !CODE.has(objects.get(to)?.kind ?? "")))
+      .filter(({ to, weak }) => objects.has(to) && (weak || !isCode(objects.get(to))))
       .map((ref) => ref.to),
   );
 }

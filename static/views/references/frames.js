@@ -3,7 +3,7 @@
 import { t } from "../../player/text.js";
 import { marksOf } from "../graph/picture.js";
 
-/** @import { Frame } from "../../player/trace.js" */
+/** @import { Frame, Step } from "../../player/trace.js" */
 /** @import { Cast } from "../graph/cast.js" */
 /** @import { NameTable, Row } from "../graph/picture.js" */
 
@@ -15,6 +15,7 @@ const MOST_GLOBALS = 14;
 const MOST_LOCALS = 6;
 const MOST_VALUES = 4;
 const MOST_WHEN_ASKED = 40;
+const MAIN_FUNCTION_SHARE = 0.75;
 
 /**
  * @param {Cast} cast
@@ -69,4 +70,16 @@ export function nameTables(cast, drawn, everything) {
     frames.push(table(`call ${outermost + depth}`, `${frame.function}()`, frame, then, MOST_LOCALS));
   });
   return { frames: frames.some((frame) => frame.rows.length) ? frames : [], bindings };
+}
+
+/**
+ * Tells the steps inside calls from those of the program's main body, which may itself be a function.
+ * @param {Step[]} steps
+ * @returns {(index: number) => boolean}
+ */
+export function withinCall(steps) {
+  let [run, longest] = [0, 0];
+  for (const { depth } of steps) longest = Math.max(longest, (run = depth ? run + 1 : 0));
+  const body = longest > MAIN_FUNCTION_SHARE * steps.length ? 1 : 0;
+  return (index) => (steps[index].depth ?? 0) > body;
 }

@@ -8,6 +8,7 @@ import { button } from "../graph/facts.js";
 import { strandedTexts } from "../graph/fates.js";
 import { cascade } from "./cascade.js";
 import { PHASES, phasePicture, rescueWaves } from "./collection.js";
+import { withinCall } from "./frames.js";
 import { explain } from "./panel.js";
 import { createPhaseBar } from "./phase-bar.js";
 import { heapPictures } from "./picture.js";
@@ -52,6 +53,7 @@ export function createView(host, context) {
   const diagram = createDiagram(host, context, {
     label: t("graphs.references.label"),
     pictureAt,
+    isDetour: withinCall(context.trace.steps),
     toggle,
     whenEmpty: () => [html("p", {}, rich(t("graphs.references.empty")))],
   });
