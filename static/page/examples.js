@@ -6,16 +6,14 @@ export const OPENING_EXAMPLE = `import torch
 
 x = torch.arange(1, 7).view(2, 3)
 xt = x.transpose(0, 1)
-flat = xt.reshape(-1)
-`;
+flat = xt.reshape(-1)`;
 
 /** @param {string} method */
 const flattening = (method) => `import torch
 
 x = torch.arange(1, 7).view(2, 3)
 xt = x.transpose(0, 1)
-flat = xt.${method}(-1)
-`;
+flat = xt.${method}(-1)`;
 
 /** @param {string} call */
 const tiling = (call) => `import torch
@@ -23,8 +21,7 @@ const tiling = (call) => `import torch
 row = torch.tensor([[1, 2, 3]])
 grid = row.${call}
 row[0, 0] = 9
-print(grid)
-`;
+print(grid)`;
 
 /** @param {string} link */
 const linking = (link) => `import weakref
@@ -44,8 +41,7 @@ class Square:
 
 x = Variable(np.ones(10_000))
 y = Square()(x)
-y = None
-`;
+y = None`;
 
 /** @type {Record<string, [Program, Program]>} */
 export const COMPARISONS = {

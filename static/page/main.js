@@ -126,28 +126,32 @@ for (const type of /** @type {const} */ (["dragover", "dragleave", "drop"])) {
   addEventListener(type, onDrag, true);
 }
 
-/**
- * @param {() => Promise<unknown>} otherwise what to show if the address holds no link, or a damaged one
- */
-async function openLink(otherwise) {
+/** @returns {Promise<string | undefined>} why the link in the address could not be opened */
+async function openLink() {
   try {
     const shared = await decodeLink(location.hash);
-    await (shared ? workspace.openShared(shared) : otherwise());
+    if (shared) await workspace.openShared(shared);
   } catch (error) {
     if (!(error instanceof LinkError)) throw error;
-    await otherwise();
-    notify(t(`page.link.${error.reason}`));
+    return t(`page.link.${error.reason}`);
   }
 }
 
-addEventListener("hashchange", () => openLink(async () => {}));
+/** A link comes first, then an add-on that the address names, then the reader's draft, then the example. */
+async function start() {
+  let complaint = await openLink();
+  const query = new URLSearchParams(location.search);
+  for (const [parameter, addOn] of Object.entries(ADD_ON_PARAMETERS)) {
+    if (!query.has(parameter)) continue;
+    await openAddOn(addOn, query.get(parameter) || undefined).catch((error) => (complaint = error.message));
+  }
+  if (workspace.isUnused()) {
+    const example = { code: OPENING_EXAMPLE, title: t("page.example") };
+    await (workspace.hasDraft() ? workspace.openDraft() : workspace.load([example], { animate: true }));
+  }
+  if (complaint) notify(complaint);
+}
 
-const query = new URLSearchParams(location.search);
-const [parameter, addOn] = Object.entries(ADD_ON_PARAMETERS).find(([name]) => query.has(name)) ?? [];
-await openLink(() =>
-  workspace.hasDraft()
-    ? workspace.openDraft()
-    : workspace.load([{ code: OPENING_EXAMPLE, title: t("page.example") }], { animate: true }),
-);
-if (parameter && addOn) await openAddOn(addOn, query.get(parameter) || undefined).catch(notifyOf);
+addEventListener("hashchange", () => openLink().then((complaint) => complaint && notify(complaint)));
+await start();
 root.dataset.started = "true";

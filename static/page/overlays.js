@@ -8,8 +8,13 @@ import { rich, t } from "../player/text.js";
 
 const notices = document.body.appendChild(html("div", { class: "notices", "aria-live": "assertive" }));
 
-export function clearNotice() {
+function clearNotice() {
   fill(notices);
+}
+
+/** A notice that offers an action is about the run before, and must not outlast it. */
+export function withdrawOffer() {
+  if (notices.querySelector(".button")) clearNotice();
 }
 
 /**

@@ -7,7 +7,7 @@ import { t } from "../player/text.js";
 import { runPrograms } from "./api.js";
 import { createDrafts } from "./drafts.js";
 import { draftsMenu } from "./drafts-menu.js";
-import { clearNotice, notify } from "./overlays.js";
+import { withdrawOffer, notify } from "./overlays.js";
 
 /** @import { Opening } from "../player/player.js" */
 /** @import { Trace } from "../player/trace.js" */
@@ -98,7 +98,7 @@ export function createWorkspace(root, confined) {
   async function run(list, opening) {
     const turn = ++latest;
     set(root, { "data-running": true });
-    clearNotice();
+    withdrawOffer();
     const outcome = await runPrograms(list).catch((/** @type {Error} */ error) => error);
     if (turn !== latest) return null;
     set(root, { "data-running": false });
@@ -189,6 +189,7 @@ export function createWorkspace(root, confined) {
     load,
     rerun,
     openDraft,
+    isUnused: () => latest === 0 && !isDraft,
     hasDraft: () => drafts.list().length > 0,
 
     /** @param {Shared} shared */
@@ -205,7 +206,7 @@ export function createWorkspace(root, confined) {
     /** @param {Trace} trace */
     openTrace(trace) {
       dropLink();
-      clearNotice();
+      withdrawOffer();
       ran = [{ code: trace.code, title: t("page.saved.title") }];
       put(ran);
       player.show([trace]);

@@ -46,3 +46,24 @@ export function align(traces) {
   pair([first.length - done[0], second.length - done[1]]);
   return positions;
 }
+
+/**
+ * For each program, the numbers of the lines that the other does not have.
+ * @param {Trace[]} traces
+ * @returns {number[][]}
+ */
+export function differingLines(traces) {
+  /** @type {number[][]} */
+  const differing = [[], []];
+  if (traces.length < 2) return differing;
+  const [first, second] = traces.map(({ code }) => code.trimEnd().split(/\r?\n/));
+  const passed = [0, 0];
+  for (const { added, removed, count } of diffArrays(first, second, { maxEditLength: MAX_EDITS }) ?? []) {
+    const sides = added ? [1] : removed ? [0] : [0, 1];
+    for (const side of sides) {
+      if (added || removed) differing[side].push(...Array.from({ length: count }, (_, at) => passed[side] + at + 1));
+      passed[side] += count;
+    }
+  }
+  return differing;
+}

@@ -15,6 +15,7 @@ import { t } from "./text.js";
  * @property {boolean} [failed]
  * @property {number[]} [span]
  * @property {number[]} marked lines that a view or a problem points at
+ * @property {number[]} differing lines that the other program of a comparison does not have
  * @property {string[]} names of the selected object
  */
 
@@ -51,7 +52,7 @@ const annotations = cm.StateField.define({
 });
 
 /** @type {(state: EditorState, notes: Annotations) => DecorationSet} */
-function decorate(state, { badges, line, failed, span, marked, names }) {
+function decorate(state, { badges, line, failed, span, marked, differing, names }) {
   const { doc } = state;
   const exists = (/** @type {number} */ number) => number >= 1 && number <= doc.lines;
   /** @type {(number: number, column: number) => number} Columns count code points; the editor counts UTF-16 units. */
@@ -61,6 +62,7 @@ function decorate(state, { badges, line, failed, span, marked, names }) {
   const lineClass = (number, name) => cm.Decoration.line({ class: name }).range(doc.line(number).from);
 
   const ranges = marked.filter(exists).map((number) => lineClass(number, "marked-line"));
+  ranges.push(...differing.filter(exists).map((number) => lineClass(number, "differing-line")));
   if (line && exists(line)) ranges.push(lineClass(line, failed ? "current-line failed" : "current-line"));
   for (const [number, list] of badges) {
     if (!exists(number)) continue;

@@ -1,6 +1,6 @@
 // Plays one trace, or two side by side: it keeps the position and the tab, and has every part show them.
 
-import { align } from "./alignment.js";
+import { align, differingLines } from "./alignment.js";
 import { createDivider } from "./divider.js";
 import { fill, html, set } from "./dom.js";
 import { listenToKeys } from "./keys.js";
@@ -209,7 +209,7 @@ export function createPlayer(root, { editing, collectAt } = {}) {
     pause();
     traces = next;
     positions = next.length ? align(next) : [];
-    sides.forEach((side, index) => side.setTrace(next[index] ?? null, opening.notice));
+    differingLines(next).forEach((lines, side) => sides[side].setTrace(next[side] ?? null, opening.notice, lines));
     const [first] = next;
     const wanted = opening.position ?? (first ? positionOf(opening.step ?? openingStep(first), opening.side) : -1);
     position = Math.min(wanted, lastPosition());

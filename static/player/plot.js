@@ -90,7 +90,8 @@ export function drawPlot(plot, series, count) {
 
   const [first, second] = series;
   const tallest = second && second.peak > first.peak ? second : first;
-  const ticks = count <= width / 10 ? Array.from({ length: count }, (_, at) => `M${x(at + 0.5)} ${floor}v4`) : [];
+  const ticks =
+    count > 1 && count <= width / 10 ? Array.from({ length: count }, (_, at) => `M${x(at + 0.5)} ${floor}v4`) : [];
   fill(
     plot,
     patterns(),

@@ -65,7 +65,6 @@ function problemCard(trace, problem, actions) {
       trace.steps.length > 0 &&
         html("button", { class: "button small quiet", onclick: () => actions.show(problem) }, t("page.problem.show")),
     ),
-    raised && html("p", { class: "exception" }, [error.type, error.message].filter(Boolean).join(": ")),
     error && !raised && error.message !== explanation && html("p", {}, rich(error.message)),
     explanation && html("p", {}, rich(explanation)),
     problem.fixes.length > 0 &&
@@ -74,6 +73,7 @@ function problemCard(trace, problem, actions) {
         { class: "fixes", "aria-label": t("page.fix.tried") },
         problem.fixes.map((fix, index) => fixItem(trace, fix, index === 0, actions)),
       ),
+    raised && html("p", { class: "exception" }, [error.type, error.message].filter(Boolean).join(": ")),
   );
 }
 

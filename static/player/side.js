@@ -53,6 +53,8 @@ export function createSide({ label, goTo, announce, editing, collectAt }) {
   let hold = null;
   /** @type {number[]} */
   let marked = [];
+  /** @type {number[]} */
+  let differing = [];
   /** @type {Spot | undefined} The spot last asked for, where several share a step. */
   let chosenSpot;
   /** The text is no longer what was run. */
@@ -106,7 +108,8 @@ export function createSide({ label, goTo, announce, editing, collectAt }) {
       line: step?.line ?? trace.error?.line ?? undefined,
       failed: !step || step.kind === "error",
       span: step?.span,
-      marked,
+      marked: [...marked, ...(spotHere(trace)?.lines ?? [])],
+      differing,
       names,
     });
   }
@@ -150,8 +153,10 @@ export function createSide({ label, goTo, announce, editing, collectAt }) {
     /**
      * @param {Trace | null} next
      * @param {string} [notice] what to show where there is no trace
+     * @param {number[]} [ownLines] those that the other program of a comparison does not have
      */
-    setTrace(next, notice) {
+    setTrace(next, notice, ownLines = []) {
+      differing = ownLines;
       trace = next;
       index = -1;
       marked = [];
@@ -200,7 +205,7 @@ export function createSide({ label, goTo, announce, editing, collectAt }) {
       if (!trace || !step) return;
       index = next;
       const spot = spotHere(trace);
-      marked = spot?.lines ?? [];
+      marked = [];
       annotate();
       if (!stale) editor.reveal(step.line);
       showOutput(trace);

@@ -123,6 +123,8 @@ def test_a_fix_is_shown_applied_undone_and_compared(reader):
 def test_a_comparison_has_one_plot_and_ends_with_the_first_program(reader):
     reader.visit().choose("compare", "strong_weak").settle()
     expect(reader.page.locator(".legend li")).to_have_text(["A160 KB", "B80 KB"])
+    reader.go_to_line(13)
+    expect(reader.page.locator(".differing-line")).to_contain_text(["self.output = y", "weakref.ref(y)"])
     reader.page.get_by_role("button", name="End the comparison").click()
     expect(reader.settle().page.locator(".view-host:visible")).to_have_count(1)
     assert "self.output = y" in reader.code()
