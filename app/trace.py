@@ -96,11 +96,11 @@ class HeapObject(TypedDict, total=False):
     device: str
     """Present unless `cpu`."""
     cells: list[Cell]
-    """A storage's first values, at most 256. Left out where it has none."""
+    """A storage's values; of one with more than 256 cells, the first 64. Left out where it has none."""
     origin: Origin
     """For a storage of at most 256 cells that was filled by copying."""
     held: bool
-    """A storage that only autograd's saved values keep alive."""
+    """A storage that only the autograd graph keeps alive."""
 
     line: int
     """The line that made a node or a storage."""

@@ -36,9 +36,9 @@ def apply(source: Source, edits: Sequence[Edit]) -> str | None:
     return program if program != source.text else None
 
 
-def receiver(source: Source, node: ast.expr) -> str:
+def receiver(text: str, node: ast.AST) -> str:
     """An expression's text, in a form that a method call can follow."""
-    return source.segment(node) if isinstance(node, _TIGHT) else f"({source.segment(node)})"
+    return text if isinstance(node, _TIGHT) else f"({text})"
 
 
 class Editor:

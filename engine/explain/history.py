@@ -9,7 +9,7 @@ from math import prod
 from types import CodeType
 from typing import Any, TypeVar
 
-from engine.explain.edits import Editor
+from engine.explain.edits import Editor, receiver
 from engine.explain.syntax import Syntax, operands
 from engine.layout import Layout
 from engine.tracer.events import Event, Operation, Recorded, TensorFacts
@@ -111,6 +111,10 @@ class History:
 
     def text(self, node: ast.AST | None, otherwise: str = "tensor") -> str:
         return self.source.excerpt(node) if node is not None else otherwise
+
+    def followed(self, node: ast.AST, suffix: str) -> str:
+        """For a label: an expression with `.method()` or `[index]` after it."""
+        return receiver(self.text(node), node) + suffix
 
     def operand_text(self, operation: Operation, index: int = 0) -> str:
         given = self.operands(operation)

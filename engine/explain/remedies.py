@@ -15,13 +15,13 @@ def copy_result(history: History, operation: Operation, result: TensorFacts) -> 
     node, method, price = history.expression(operation), copy_method(result), copies(bytes_of(result))
     target, statement = history.syntax.target_of(node), history.syntax.statement(operation.at)
     if isinstance(node, ast.expr) and len(operation.outputs) == 1:
-        change = message("explain.fix.on_line", code=history.text(node) + method, line=operation.at.line)
+        change = message("explain.fix.on_line", code=history.followed(node, method), line=operation.at.line)
         yield fix(change, price, *history.editor.chain(node, method))
     elif isinstance(target, ast.Tuple) and len(target.elts) == len(operation.outputs) and statement:
         name = history.source.segment(target.elts[operation.outputs.index(result)])
         yield fix(f"{name} = {name}{method}", price, history.editor.insert_after(statement, f"{name} = {name}{method}"))
     elif isinstance(node, ast.expr) and isinstance(parent := history.syntax.parents[node], ast.Subscript):
-        yield fix(history.text(parent) + method, price, *history.editor.chain(parent, method))
+        yield fix(history.followed(parent, method), price, *history.editor.chain(parent, method))
 
 
 def out_of_place(history: History, operation: Operation, target: TensorFacts) -> Iterator[Fix]:
@@ -54,7 +54,7 @@ def out_of_place(history: History, operation: Operation, target: TensorFacts) ->
     if statement is not None and (root := _written_name(history, operation)) is not None:
         text = f"{root} = {root}{copy_method(target)}"
         change = message("explain.fix.before_line", code=text, line=statement.lineno)
-        yield fix(change, copies(target.storage_bytes), editor.insert_before(statement, text))
+        yield fix(change, copies(bytes_of(operation.inputs[0])), editor.insert_before(statement, text))
 
 
 def _binds_tighter(node: ast.AugAssign) -> bool:

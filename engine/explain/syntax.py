@@ -104,6 +104,12 @@ def shape_arguments(call: ast.AST | None) -> list[ast.expr]:
     return [] if any(isinstance(each, ast.Starred) for each in given) else given
 
 
+def constructor_sizes(call: ast.AST | None) -> list[ast.expr]:
+    """As `shape_arguments`, for `torch.zeros(2, 3)` and `np.zeros((2, 3))`."""
+    given = getattr(call, "args", [])
+    return getattr(given[0], "elts", given) if given else given
+
+
 def keyword(call: ast.AST | None, *names: str) -> ast.expr | None:
     return next((each.value for each in getattr(call, "keywords", ()) if each.arg in names), None)
 

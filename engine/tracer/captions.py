@@ -108,10 +108,9 @@ class Captions:
         return message("captions.code", text=text) if text else message("captions.its_input")
 
     def _write(self, activity: Activity, target: TensorFacts) -> Message:
-        names = self.heap.names
         sharing = [
             name
-            for name, serial in {**names.globals, **names.locals}.items()
+            for name, serial in self.heap.names.visible().items()
             if type(serial) is int and self.heap.storage_of(serial) == self.heap.storage_of(target.id) != 0
         ]
         if len(sharing) > 1:

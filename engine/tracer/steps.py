@@ -109,7 +109,8 @@ class Steps:
     def _resolve_all(self, operands: list[TensorFacts]) -> None:
         for index, facts in enumerate(operands):
             if facts.id < 0:
-                operands[index] = facts._replace(id=self.resolve(facts.id))
+                # Not `_replace`: it resizes a tuple, which feeds a free list and so the collector's count.
+                operands[index] = TensorFacts(self.resolve(facts.id), *facts[1:])
 
     def take(
         self, site: Site, frames: list[FrameType], temporaries: list[Any], optional: bool, inside_engine: bool = False

@@ -11,6 +11,13 @@ from engine.tracer.heap.heap import Heap
 
 _HEADROOM = 1 << 28
 """The counter ignores what is freed while it stands at zero."""
+_FREE_LIST_LENGTH = 80
+
+
+def _fill_free_lists() -> None:
+    """The tracer's lists and dicts would fill these over many steps. Once full, they cannot grow."""
+    spare: list[object] = [[] for _ in range(_FREE_LIST_LENGTH)]
+    spare += [{} for _ in range(_FREE_LIST_LENGTH)]
 
 
 class Stillness:
@@ -33,6 +40,8 @@ class Stillness:
         self._heap.census.pause()
 
     def end(self) -> None:
+        if self.free_lists_are_empty:
+            _fill_free_lists()
         self._heap.census.resume()
         # Not simply restored: what the tracer leaves in the free lists, the program later takes without being counted.
         count = young_count.value - _HEADROOM - (self._heap.registry.containers_kept() - self._kept)

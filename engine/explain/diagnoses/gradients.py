@@ -47,7 +47,13 @@ def not_a_scalar(failure: Failure) -> Problem | None:
     found.tab = "autograd"
     for method in ("sum", "mean"):
         edits = failure.history.editor.chain(failure.operands[0], f".{method}()")
-        found.fixes.append(fix(f"{name}.{method}()", message(f"explain.price.{method}"), *edits))
+        found.fixes.append(
+            fix(
+                failure.history.followed(failure.operands[0], f".{method}()"),
+                message(f"explain.price.{method}"),
+                *edits,
+            )
+        )
     return found
 
 
@@ -155,7 +161,7 @@ def tracked_numpy(failure: Failure) -> Problem | None:
     suffix = ".detach()" if is_tracked and "cuda" not in history.source.text else ".detach().cpu()"
     for each in candidates[:3]:
         price = message("explain.price.shares") if suffix == ".detach()" else message("explain.price.to_cpu")
-        found.fixes.append(fix(history.text(each) + suffix, price, *history.editor.chain(each, suffix)))
+        found.fixes.append(fix(history.followed(each, suffix), price, *history.editor.chain(each, suffix)))
     if not is_direct and candidates:
         text = f"[part.detach() for part in {history.source.segment(candidates[0])}]"
         found.fixes.append(fix(text, FREE, history.editor.replace(candidates[0], text)))

@@ -28,10 +28,8 @@ def changed_in_place(failure: Failure) -> Problem | None:
     writer = history.operation_of(write) if write else None
     if write is None or writer is None or saver is None:
         return None
-    name = history.name_of(write.target, write) if history.maker(write.target, write) else None
-    name = history.operand_text(writer) if writer.inputs else name or "weight"
     node = history.nodes[unusable.node].name
-    values = {"name": name, "node": node, "saved_line": saved.at.line, "changed_line": write.at.line}
+    values = {"node": node, "saved_line": saved.at.line, "changed_line": write.at.line}
     found = failure.problem("changed_in_place", writer=history.text(history.expression(writer), writer.name), **values)
     found.tab, found.lines = "autograd", [saved.at.line, write.at.line]
     found.objects = [unusable.node, saved.tensor.id, *(each.id for each in writer.inputs[:1])]
@@ -64,7 +62,7 @@ def _saving_a_copy(history: History, saver: Operation, saved: Saved) -> Iterator
     if any(each.storage == saved.tensor.storage for each in saver.outputs):
         chosen = [node for node in [history.expression(saver)] if isinstance(node, ast.expr)]
     if chosen:
-        change = message("explain.fix.on_line", code=f"{history.text(chosen[0])}.clone()", line=saver.at.line)
+        change = message("explain.fix.on_line", code=history.followed(chosen[0], ".clone()"), line=saver.at.line)
         yield fix(change, price, *(edit for node in chosen for edit in history.editor.chain(node, ".clone()")))
 
 
@@ -78,13 +76,17 @@ def second_backward(failure: Failure) -> Problem | None:
     first, now = passes[0], history.all(BackwardPass)[-1]
     repeats = first is not now and first.at.line == now.at.line
     old = set(first.nodes)
+    earlier = {serial for serial, each in history.nodes.items() if history.order(each) < history.order(first)}
     # The first operator since that pass to build on its graph.
     bridge = next(
         (
             (op, each)
             for op in history.after(first, Operation)
             for each in op.inputs
-            if each.node in old and op.outputs and op.outputs[0].node
+            if op.outputs
+            and op.outputs[0].node
+            and each.node in earlier
+            and node.node in history.graph_below(each.node)
         ),
         None,
     )

@@ -60,5 +60,5 @@ def source_overlaps_target(failure: Failure) -> Problem | None:
     name = failure.history.text(node)
     found = failure.problem("source_overlaps", target=failure.name(), source=name)
     edits = failure.history.editor.chain(node, ".clone()")
-    found.fixes.append(fix(f"{name}.clone()", copies(bytes_of(inputs[index])), *edits))
+    found.fixes.append(fix(failure.history.followed(node, ".clone()"), copies(bytes_of(inputs[index])), *edits))
     return found

@@ -3,6 +3,7 @@
 import ast
 import re
 from collections.abc import Callable, Iterator
+from itertools import product as product_of
 from itertools import zip_longest
 from math import prod
 
@@ -10,7 +11,7 @@ from engine.explain.diagnoses.failure import Failure
 from engine.explain.edits import receiver
 from engine.explain.history import bytes_of
 from engine.explain.problem import FREE, Fix, Problem, copies, fix
-from engine.explain.syntax import called_name, is_method_call, keyword, shape_arguments
+from engine.explain.syntax import called_name, constructor_sizes, is_method_call, keyword, shape_arguments
 from engine.message import message
 from engine.tracer.events import Dims, TensorFacts
 
@@ -26,12 +27,11 @@ def _clash(left: Dims, right: Dims) -> int | None:
 def _free_reshapes(tensor: TensorFacts, rank: int) -> Iterator[tuple[str, Dims]]:
     """Views that people forget to take, each with its shape. `rank` is that of the other operand."""
     shape = tensor.shape
-    if len(shape) == rank or len(shape) > 1:
-        yield from _transposed(tensor)
+    yield from _transposed(tensor)
     for added in range(1, rank - len(shape) + 1):
         brackets = f"[{', '.join([':'] * len(shape) + ['None'] * added)}]"
         yield brackets if added > 1 or tensor.is_array else ".unsqueeze(-1)", (*shape, *[1] * added)
-    if 0 < len(shape) <= rank:
+    if 0 < len(shape) < rank or len(shape) == rank == 1:
         for dim in range(len(shape), -1, -1) if len(shape) == rank else range(len(shape)):
             text = f"[{', '.join([':'] * dim + ['None'])}]" if tensor.is_array else f".unsqueeze({dim})"
             yield text, (*shape[:dim], 1, *shape[dim:])
@@ -55,11 +55,24 @@ def _reshaping_fixes(failure: Failure, nodes: list[ast.expr], pair: list[TensorF
             continue
         for suffix, shape in _free_reshapes(pair[index], len(pair[1 - index].shape)):
             if fits(*((pair[0].shape, shape) if index else (shape, pair[1].shape))):
-                change = message(
-                    "explain.fix.reshaped", code=failure.history.text(nodes[index]) + suffix, shape=str(shape)
-                )
+                code = failure.history.followed(nodes[index], suffix)
+                change = message("explain.fix.reshaped", code=code, shape=str(shape))
                 fixes.append(fix(change, FREE, *failure.history.editor.chain(nodes[index], suffix)))
-    return fixes[:3]
+    return fixes[:3] or list(_resizing(failure, pair, fits))
+
+
+def _resizing(failure: Failure, pair: list[TensorFacts], fits: Fits) -> Iterator[Fix]:
+    """Where no view helps, a size is wrong where it was written."""
+    history = failure.history
+    for index in (1, 0):
+        shape, maker = pair[index].shape, failure.maker(pair[index])
+        sizes = constructor_sizes(history.expression(maker)) if maker and not maker.inputs else []
+        for dim, size in product_of(range(len(shape)) if len(sizes) == len(shape) else (), set(pair[1 - index].shape)):
+            resized = (*shape[:dim], size, *shape[dim + 1 :])
+            if size > 1 and fits(*((pair[0].shape, resized) if index else (resized, pair[1].shape))):
+                change = message("explain.fix.instead", old=history.text(sizes[dim]), new=size)
+                price = message("explain.price.other_size", line=sizes[dim].lineno, shape=str(resized))
+                yield fix(change, price, history.editor.replace(sizes[dim], str(size)))
 
 
 def _pair_from_text(failure: Failure) -> list[TensorFacts]:
@@ -108,7 +121,7 @@ def _assignment(failure: Failure) -> Problem | None:
         return None
     value = failure.inputs[-1]
     shapes = [tuple(map(int, re.findall(r"\d+", each))) for each in sizes[-2:]]
-    target = failure.inputs[0]._replace(shape=shapes[1] if failure.text.startswith("shape mismatch") else shapes[0])
+    target = failure.inputs[0]._replace(shape=shapes[1] if shapes[0] == value.shape else shapes[0])
     found = failure.problem(
         "broadcasting", "assignment", **_values(failure, [target, value], [failure.name(0), failure.name(1)])
     )
@@ -181,7 +194,10 @@ def product(failure: Failure) -> Problem | None:
     found.dims = [len(pair[0].shape) - 1]
     found.fixes = _reshaping_fixes(failure, nodes, pair, lambda a, b: _multiplies(a, b) and a[-1] > 1)
     if len(nodes) == 2 and _multiplies(pair[1].shape, pair[0].shape):
-        swap = [history.editor.replace(node, receiver(history.source, other)) for node, other in (nodes, nodes[::-1])]
+        swap = [
+            history.editor.replace(node, receiver(history.source.segment(other), other))
+            for node, other in (nodes, nodes[::-1])
+        ]
         found.fixes.append(fix(f"{names[1]} @ {names[0]}", message("explain.price.other_product"), *swap))
     return found
 
@@ -192,6 +208,8 @@ def _linear(failure: Failure) -> Problem | None:
         return None
     history, tensor, name = failure.history, failure.inputs[0], failure.name()
     given, expected, outputs = map(int, shapes.groups())
+    if (maker := failure.maker(tensor)) and maker.at[3:] == failure.raised.at[3:]:  # both inside one Sequential
+        name = f"{maker.name}(…)"
     values = {"name": name, "shape": str(tensor.shape), "given": given, "expected": expected}
     found = failure.problem("product", "linear", origin=failure.origin(tensor, name), **values)
     found.dims = [len(tensor.shape) - 1]
@@ -202,7 +220,13 @@ def _linear(failure: Failure) -> Problem | None:
     for suffix, features in ((".flatten(1)", prod(tensor.shape[1:])), (".transpose(-2, -1)", tensor.shape[-2:][0])):
         if features == expected and failure.operands and (named or not layers):
             price = FREE if "transpose" in suffix else message("explain.price.view_or_copy", size=bytes_of(tensor))
-            found.fixes.append(fix(name + suffix, price, *history.editor.chain(failure.operands[0], suffix)))
+            found.fixes.append(
+                fix(
+                    history.followed(failure.operands[0], suffix),
+                    price,
+                    *history.editor.chain(failure.operands[0], suffix),
+                )
+            )
     for call in named or layers:
         first = call.args[0] if call.args else keyword(call, "in_features")
         if first is not None and (not isinstance(first, ast.Constant) or first.value == expected):

@@ -45,7 +45,9 @@ def impossible_view(failure: Failure) -> Problem | None:
     if isinstance(call, ast.Call) and isinstance(call.func, ast.Attribute) and call.func.attr in ("view", "view_as"):
         method = call.func.attr.replace("view", "reshape")
         arguments = ", ".join(history.text(each) for each in call.args)
-        found.fixes.append(fix(f"{name}.{method}({arguments})", price, editor.rename(call.func, method)))
+        found.fixes.append(
+            fix(history.followed(call.func.value, f".{method}({arguments})"), price, editor.rename(call.func, method))
+        )
         # Flattening is the one case in which the order of the elements may not matter.
         source = history.operands(culprit)[:1] if culprit and culprit.effect == "view" and culprit.inputs else []
         if culprit and source and isinstance(source[0], ast.Name) and len(_requested_shape(operation) or ()) == 1:
@@ -54,7 +56,13 @@ def impossible_view(failure: Failure) -> Problem | None:
                 edit = editor.replace(call.func.value, source[0].id)
                 found.fixes.append(fix(f"{source[0].id}.view({arguments})", message("explain.price.other_order"), edit))
     elif failure.operands:
-        found.fixes.append(fix(f"{name}.contiguous()", price, *editor.chain(failure.operands[0], ".contiguous()")))
+        found.fixes.append(
+            fix(
+                history.followed(failure.operands[0], ".contiguous()"),
+                price,
+                *editor.chain(failure.operands[0], ".contiguous()"),
+            )
+        )
     return found
 
 
@@ -88,8 +96,9 @@ def _other_sizes(failure: Failure, sizes: list[ast.expr], shape: tuple[int, ...]
         else:  # another size is inferred: keep the leading or trailing dims whole
             runs = [prod(old[1:]), old[-1]] if dim == len(shape) - 1 else [old[0]]
             choices = [(size, size) for size in runs if old and count % (size * others) == 0]
-        for text, size in choices:
-            change = message("explain.fix.size", old=failure.history.text(sizes[dim]), new=text, size=size)
+        for text, size in choices[:1]:
+            key = "explain.fix.size" if text == -1 else "explain.fix.instead"
+            change = message(key, old=failure.history.text(sizes[dim]), new=text, size=size)
             fixes.append(fix(change, FREE, editor.replace(sizes[dim], str(text))))
     if not fixes and isinstance(failure.node, ast.Call) and is_method_call(failure.node):
         flat = f"{called_name(failure.node)}({f'{old[0]}, ' if len(old) > 2 else ''}-1)"
@@ -132,7 +141,7 @@ def negative_strides(failure: Failure) -> Problem | None:
     found.dims = [dim]
     if failure.operands:
         edits = history.editor.chain(failure.operands[0], ".copy()")
-        found.fixes.append(fix(f"{name}.copy()", copies(bytes_of(array)), *edits))
+        found.fixes.append(fix(history.followed(failure.operands[0], ".copy()"), copies(bytes_of(array)), *edits))
     return found
 
 

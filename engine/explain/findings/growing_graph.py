@@ -143,4 +143,4 @@ def _detaching(history: History, statement: ast.stmt, is_scalar: bool) -> Iterat
     for suffix in (".item()", ".detach()") if is_scalar and len(parts) == 1 else (".detach()",):
         for part in parts:
             price = message("explain.price.number" if suffix == ".item()" else "explain.price.values_only")
-            yield fix(history.text(part) + suffix, price, *history.editor.chain(part, suffix))
+            yield fix(history.followed(part, suffix), price, *history.editor.chain(part, suffix))

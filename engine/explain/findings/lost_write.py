@@ -91,7 +91,7 @@ def _writing_through(
     history: History, statement: ast.stmt, copier: Operation, copy: ast.expr, source: ast.expr
 ) -> Iterator[Fix]:
     editor, original = history.editor, copier.inputs[0]
-    text, owner = history.source.segment(copy), receiver(history.source, source)
+    text, owner = history.source.segment(copy), receiver(history.source.segment(source), source)
     parent = history.syntax.parents[copy]
     price = copies(2 * bytes_of(copier.outputs[0]))
     is_flat = copier.name in ("reshape", "flatten", "ravel") and len(copier.outputs[0].shape) == 1

@@ -1,7 +1,9 @@
 """Which source dims make up each dim, and whether a new shape cuts across them."""
 
 from collections.abc import Iterator, Sequence
+from itertools import accumulate, pairwise
 from math import prod
+from operator import mul
 from typing import NamedTuple
 
 from engine.explain.history import History
@@ -19,6 +21,8 @@ class Move(NamedTuple):
     old: Dims
     source: int
     target: int
+    has_plain_reading: bool
+    """The cuts between the old dims and those between the new ones divide each other."""
 
 
 def groups(old: Dims, new: Dims) -> Iterator[tuple[list[int], list[int]]]:
@@ -33,13 +37,14 @@ def groups(old: Dims, new: Dims) -> Iterator[tuple[list[int], list[int]]]:
         yield taken, given
 
 
-def moved_dim(old: Dims, new: Dims, explicit: Sequence[bool]) -> Move | None:
+def moved_dims(old: Dims, new: Dims, explicit: Sequence[bool]) -> Iterator[Move]:
     """`explicit` tells which new sizes were written as they are, not inferred or computed."""
     for taken, given in groups(old, new):
         if len(taken) < 2 or len(given) < 2:
             continue
         all_explicit = all(explicit[dim] for dim in given)
-        moves = []
+        cuts = sorted([*accumulate((old[dim] for dim in taken), mul), *accumulate((new[dim] for dim in given), mul)])
+        is_plain = all(later % earlier == 0 for earlier, later in pairwise(cuts))
         for source in taken:
             for target in given:
                 if old[source] != new[target] or not explicit[target]:
@@ -48,10 +53,7 @@ def moved_dim(old: Dims, new: Dims, explicit: Sequence[bool]) -> Move | None:
                 cuts_last = (source, target) == (taken[0], given[-1]) and old[taken[-1]] % new[target] == 0
                 cuts_first = (source, target) == (taken[-1], given[0]) and old[taken[0]] % new[target] == 0
                 if all_explicit or not (cuts_last or cuts_first):
-                    moves.append(Move(old, source, target))
-        if moves:
-            return min(moves, key=lambda move: move.source != move.target)
-    return None
+                    yield Move(old, source, target, is_plain)
 
 
 def swapped_factors(factors: Factors, new: Dims) -> Move | None:
@@ -61,7 +63,7 @@ def swapped_factors(factors: Factors, new: Dims) -> Move | None:
         parts, sizes = factors[taken[0]], tuple(new[dim] for dim in given)
         if len(taken) == 1 and parts != sizes and sorted(parts) == sorted(sizes):
             unmerged = (*old[: taken[0]], *parts, *old[taken[0] + 1 :])
-            return moved_dim(unmerged, new, [True] * len(new))
+            return next(moved_dims(unmerged, new, [True] * len(new)), None)
     return None
 
 

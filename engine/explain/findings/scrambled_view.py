@@ -9,17 +9,18 @@ import re
 from collections.abc import Iterator
 from math import prod
 
-from engine.explain.findings.regrouping import Move, SourceDims, moved_dim, swapped_factors
+from engine.explain.findings.regrouping import Move, SourceDims, moved_dims, swapped_factors
 from engine.explain.history import History, bytes_of
 from engine.explain.problem import FREE, Fix, Problem, copies, fix, problem
-from engine.explain.syntax import is_method_call, shape_arguments
+from engine.explain.syntax import constructor_sizes, is_method_call, shape_arguments
 from engine.message import message
 from engine.tracer.events import Dims, Operation
 
 _RESHAPES = frozenset({"view", "reshape", "view_as", "reshape_as"})
 _TOY_DATA = frozenset({"arange", "linspace", "tensor", "array", "Tensor"})
 _PRODUCTS = frozenset({"matmul", "mm", "bmm"})
-_TRANSPOSED = re.compile(r"(?i)(^|_)t$|[a-z]T$|transpos|swap|flipped|turned")
+_TRANSPOSED = re.compile(r"_[tT]$|^[a-zA-Z][tT]$|[a-z]T$|transpos|swap")
+_READS_A_SIZE = r"\.(shape|size\()"
 _TOY_SIZE = 12
 
 
@@ -33,7 +34,7 @@ def scrambled_views(history: History) -> Iterator[Problem]:
         old, new = operation.inputs[0].shape, operation.outputs[0].shape
         factors = sources.of(operation)
         swap = swapped_factors(factors, new) if factors else None
-        if 0 in old or not (swap or moved_dim(old, new, [True] * len(new))):
+        if 0 in old or not (swap or any(moved_dims(old, new, [True] * len(new)))):
             continue
         call = history.expression(operation)
         if not isinstance(call, ast.Call) or any(each.arg == "order" for each in call.keywords):
@@ -41,9 +42,51 @@ def scrambled_views(history: History) -> Iterator[Problem]:
         sizes = shape_arguments(call)
         sizes = sizes if len(sizes) == len(new) else []
         explicit = [not isinstance(size, ast.BinOp | ast.UnaryOp) for size in sizes] or [True] * len(new)
-        move = swap or moved_dim(old, new, explicit)
+        moves = [
+            each for each in moved_dims(old, new, explicit) if not _is_coincidence(history, operation, each, sizes)
+        ]
+        move = swap or min(moves, key=lambda each: each.source != each.target, default=None)
         if move and _is_evident(history, operation, move, sizes):
             yield _report(history, operation, call, move, sizes)
+
+
+def _is_coincidence(history: History, operation: Operation, move: Move, sizes: list[ast.expr]) -> bool:
+    """Where the reshape also makes sense as plain splits and merges, two sizes may just happen to be equal."""
+    source, result = operation.inputs[0], operation.outputs[0]
+    if not move.has_plain_reading:
+        return False
+    written, was_transposed, dim = None, False, move.source
+    for maker, made in history.lineage(source, operation):
+        given = (shape_arguments if maker.inputs else constructor_sizes)(history.expression(maker))
+        before = maker.inputs[0] if maker.inputs else made
+        if maker.name in _RESHAPES and before.shape == result.shape and not was_transposed:
+            return True  # it undoes that reshape
+        if maker.name in _RESHAPES or not maker.inputs:
+            written = given[dim] if len(given) == len(made.shape) else None
+            break
+        if maker.effect == "view" and sorted(before.strides) == sorted(made.strides):
+            was_transposed, dim = True, before.strides.index(made.strides[dim])
+        elif before.shape != made.shape:
+            break
+    size = sizes[move.target] if sizes else None
+    if size is not None and not isinstance(size, ast.Constant):
+        unpacked = _names_of_dims(history, size)
+        if history.text(size) in unpacked or re.search(_READS_A_SIZE, history.text(size)):
+            return False
+        if written is not None and not isinstance(written, ast.Constant | ast.UnaryOp):
+            return history.text(written).rpartition(".")[2] != history.text(size).rpartition(".")[2]
+        if unpacked:
+            return True
+    value = move.old[move.source]
+    return was_transposed or source.shape.count(value) > 1 or result.shape.count(value) > 1
+
+
+def _names_of_dims(history: History, use: ast.expr) -> set[str]:
+    """The `B, T, C` of each `B, T, C = x.shape` in the same function."""
+    scope = next(each for each in history.syntax.around(use) if isinstance(each, ast.FunctionDef | ast.Module))
+    reads = (each for each in ast.walk(scope) if isinstance(each, ast.Assign))
+    targets = (each.targets[0] for each in reads if re.search(_READS_A_SIZE, history.source.segment(each.value)))
+    return {history.text(name) for target in targets for name in getattr(target, "elts", [target])}
 
 
 def _is_evident(history: History, operation: Operation, move: Move, sizes: list[ast.expr]) -> bool:

@@ -51,7 +51,7 @@ def _weakening(history: History, stranded: Stranded) -> Iterator[Fix]:
     ]
     backwards = [each for each in links if any(word in each.targets[0].attr for word in _BACK_POINTERS)]  # type: ignore[attr-defined]
     closing = syntax.statement_on(stranded.closing_line)
-    for statement in list(dict.fromkeys([*backwards, closing]))[:2]:
+    for statement in backwards[:2] or [closing]:
         if isinstance(statement, ast.Assign):
             yield from _weaken(history, statement.value, statement.targets[0], stranded)
         elif isinstance(statement, ast.Expr) and called_name(statement.value) in ("append", "add"):

@@ -11,6 +11,7 @@ from engine.tracer.heap.cpython import WORD, Addresses, addresses_of, lengths, o
 MAX_ITEMS = 1000
 """Items of one container that are followed."""
 
+_CACHED = 8_000
 _LONG = 20_000
 _ZERO = np.zeros(1, np.int64)
 _MIX = np.int64(0x2545F4914F6CDD1D)
@@ -27,11 +28,13 @@ _FENCE = [_BORDER]
 
 
 class Census:
-    """Holds addresses only. They are good until the program runs again."""
+    """Between steps it holds addresses only."""
 
     def __init__(self) -> None:
+        self.objects: list[Any] = []
+        """All that the collector lists, from `take` until the caller clears it. Meanwhile no address can go stale."""
         self.addresses: Addresses = _ZERO
-        """Sorted, from a leading 0."""
+        """Sorted."""
         self._digests: Addresses = _ZERO
         self._start_mark = self._end_mark = _Mark()
         self.born: dict[int, None] = {}
@@ -58,23 +61,26 @@ class Census:
         return young
 
     def has(self, address: int) -> bool:
-        return bool(self.addresses[self.addresses.searchsorted(address, "right") - 1] == address)
+        return bool(self.addresses.item(self.addresses.searchsorted(address, "right") - 1) == address)
 
     def take(self, roots: list[Any], unlisted: set[int]) -> None:
         """An address in `unlisted` counts if the collector lists it, or `roots` or a counted object holds it."""
-        addresses, digests, targets = _fingerprints(self.note_births() + gc.get_objects(1) + gc.get_objects(2))
-        self.work = len(addresses) + len(targets) // 4
-        if unlisted:
-            wanted = np.fromiter(unlisted, np.int64, len(unlisted))
-            wanted = wanted[~_among(wanted, addresses)]
+        self.objects = self.note_births()
+        self.objects += gc.get_objects(1)
+        self.objects += gc.get_objects(2)
+        addresses, digests, targets = _fingerprints(self.objects)
+        # A large heap no longer fits the processor's caches, and each object costs up to twice as much.
+        self.work = (len(addresses) + len(targets) // 4) * min(_CACHED + len(addresses), 2 * _CACHED) // _CACHED
+        addresses, digests = _in_order(addresses, digests)
+        wanted = np.fromiter(unlisted, np.int64, len(unlisted))
+        if len(wanted := wanted[~_among(wanted, addresses)]):
             targets = np.concatenate([targets, addresses_of(roots)])
-            while len(wanted) and (held := _among(wanted, targets)).any():
+            while len(wanted) and (held := _among(wanted, np.sort(targets))).any():
                 more, more_digests, targets = _fingerprints([object_at(address) for address in wanted[held].tolist()])
                 addresses, digests = np.concatenate([addresses, more]), np.concatenate([digests, more_digests])
                 wanted = wanted[~held]
                 self.work += 3 * len(more)
-        order = addresses.argsort()
-        addresses, digests = np.concatenate([_ZERO, addresses[order]]), np.concatenate([_ZERO, digests[order]])
+            addresses, digests = _in_order(addresses, digests)
         at = addresses.searchsorted(self.addresses, "right") - 1
         still = addresses[at] == self.addresses
         self.gone = self.addresses[~still].tolist()
@@ -93,8 +99,12 @@ def _position(addresses: bytes, mark: _Mark) -> int:
     return addresses.rfind(id(mark).to_bytes(WORD, sys.byteorder)) // WORD
 
 
-def _among(values: Addresses, others: Addresses) -> Any:
-    ordered = np.sort(others)
+def _in_order(addresses: Addresses, digests: Addresses) -> tuple[Addresses, Addresses]:
+    order = addresses.argsort()
+    return addresses[order], digests[order]
+
+
+def _among(values: Addresses, ordered: Addresses) -> Any:
     return ordered[ordered.searchsorted(values, "right") - 1] == values if len(ordered) else values < 0
 
 
@@ -104,16 +114,16 @@ def _fingerprints(objects: list[Any]) -> tuple[Addresses, Addresses, Addresses]:
     if not objects:
         return addresses, addresses, addresses
     types = type_addresses(addresses)
-    lists = (types == id(list)).nonzero()[0]
-    for at in lists[lengths(addresses[lists]) > _LONG].tolist():
-        objects[at] = [*objects[at][:MAX_ITEMS], *[None] * (len(objects[at]) % MAX_ITEMS)]
     fenced = [_FENCE] * (2 * len(objects))
     fenced[1::2] = objects
+    lists = (types == id(list)).nonzero()[0]
+    for at in lists[lengths(addresses[lists]) > _LONG].tolist():
+        fenced[2 * at + 1] = [*objects[at][:MAX_ITEMS], *[None] * (len(objects[at]) % MAX_ITEMS)]
     targets = addresses_of(gc.get_referents(*fenced))
     starts = (targets == id(_BORDER)).nonzero()[0]
+    # Each pointer is mixed with the one before it, so that order counts.
     mixed = targets * _MIX
-    mixed ^= mixed >> 29
+    mixed[1:] += targets[:-1]
     mixed[starts] = types
-    weights = np.arange(1, 2 * len(targets), 2)
-    sums = np.add.reduceat(mixed, starts)
-    return addresses, np.add.reduceat(mixed * weights, starts) - sums * (2 * starts), targets
+    mixed *= mixed >> 21
+    return addresses, np.add.reduceat(mixed, starts), targets

@@ -7,7 +7,7 @@ from engine.tracer.heap.record import Record
 Records = Mapping[int, Record]
 
 
-def reach(records: Records, roots: Iterable[int], wanted: set[int] | None = None, saved: bool = True) -> set[int]:
+def reach(records: Records, roots: Iterable[int], wanted: set[int] | None = None, through_nodes: bool = True) -> set[int]:
     """All that the roots lead to. Stops early once `wanted` is empty; each one found is taken out of it."""
     seen = set(roots)
     queue = list(seen)
@@ -17,7 +17,7 @@ def reach(records: Records, roots: Iterable[int], wanted: set[int] | None = None
             return seen
     for current in queue:
         record = records[current]
-        for target in record.edges if saved else record.edges[: record.saved_from]:
+        for target in record.edges if through_nodes or record.kind != "node" else ():
             if target not in seen and target in records:
                 seen.add(target)
                 queue.append(target)

@@ -1,17 +1,17 @@
 """One observation of the program's heap: names, objects, counts and reachability, as a difference from the last."""
 
 import gc
+from array import array
 from collections import Counter
-from itertools import pairwise
 from types import FrameType
 from typing import Any
 
-import numpy as np
 import orjson
 
 from engine.tracer.heap.census import Census
 from engine.tracer.heap.changes import Changes
-from engine.tracer.heap.cpython import local_variables, object_at, refcount, refcounts
+from engine.tracer.heap.counts import Counts
+from engine.tracer.heap.cpython import local_variables, object_at, refcount
 from engine.tracer.heap.graph import reach, shortest_path
 from engine.tracer.heap.memory import is_tensor
 from engine.tracer.heap.names import Names
@@ -28,13 +28,14 @@ class Heap:
         self.registry = Registry(self.census, max_objects)
         self.records = self.registry.records
         self.names = Names(self.registry)
-        self.counts: dict[int, int] = {}
-        """By address."""
+        self.counts = Counts()
         self.external: set[int] = set()
         """Objects with more references than drawn links: named, on the stack, or held by a library."""
         self.unreachable: set[int] = set()
         self.held: set[int] = set()
-        """Storages that only saved values keep."""
+        """Storages that only the autograd graph keeps."""
+        self._paths: dict[int, str] | None = None
+        """Good for as long as the program itself does not run."""
         self.collected = False
         """The collector has run since the last observation."""
 
@@ -43,7 +44,10 @@ class Heap:
     ) -> Changes:
         """`temporaries` is emptied. Be `thorough` after skipped steps: an address can then have come and gone."""
         changes = Changes()
+        if not inside_engine:
+            self._paths = None
         self._describe(frames, temporaries, thorough, changes)
+        self.census.objects.clear()
         # Only now does the tracer hold none of the program's objects.
         self._count(changes, inside_engine and not thorough)
         if thorough:  # links made during skipped steps are not this line's doing
@@ -64,8 +68,7 @@ class Heap:
         return changes
 
     def count_of(self, serial: int) -> int:
-        record = self.records[serial]
-        return self.counts.get(record.address, record.incoming)
+        return self.counts.get(serial, self.records[serial].incoming)
 
     def bytes_of(self, serials: set[int]) -> int:
         return sum(self.records[serial].bytes for serial in serials)
@@ -76,20 +79,28 @@ class Heap:
 
     def alive(self, serials: list[int]) -> list[Any]:
         """The watched objects among those that the event log calls `serials`."""
-        records = (self.records.get(each if each > 0 else self.registry.serial_at.get(-each, 0)) for each in dict.fromkeys(serials))
+        records = (
+            self.records.get(each if each > 0 else self.registry.serial_at.get(-each, 0))
+            for each in dict.fromkeys(serials)
+        )
         return [value for record in records if record and record.watcher and (value := record.watcher()) is not None]
 
     def path_to(self, serial: int) -> str:
         """How the program would write this object, as in `model.fc.weight`; empty if no short path leads to it."""
-        named = {held: name for name, held in {**self.names.globals, **self.names.locals}.items() if type(held) is int}
-        holders = {each: record for each, record in self.records.items() if record.kind == "module"}
-        self.registry.work += len(self.records) // 2
-        path = [serial] if serial in named else shortest_path(holders, named.keys() & holders.keys(), serial, 5000)
-        text = named[path[0]] if path else ""
-        for holder, held in pairwise(path):
-            label = self.label(holder, held)
-            text += f"[{label}]" if label.isdigit() else f".{label}"
-        return text
+        if name := self.names.name_of(serial):
+            return name
+        if self._paths is None:
+            self._paths = {held: name for name, held in self.names.visible().items() if type(held) is int}
+            queue = list(self._paths)
+            for holder in queue:
+                record = self.records[holder]
+                for ref in orjson.loads(b"[" + record.refs + b"]") if record.kind == "module" else ():
+                    if (held := int(ref["to"])) not in self._paths:
+                        label = ref["label"]
+                        self._paths[held] = self._paths[holder] + (f"[{label}]" if label.isdigit() else f".{label}")
+                        queue.append(held)
+            self.registry.work += 20 * len(queue)
+        return self._paths.get(serial, "")
 
     def label(self, holder: int, held: int) -> str:
         refs = orjson.loads(b"[" + self.records[holder].refs + b"]")
@@ -122,15 +133,15 @@ class Heap:
         """Containers and tensors that were tied into a cycle and dropped between two steps. As the collector finds
         them: what has no more references than the undrawn objects account for, and is not led to by one that has."""
         known, parts = self.registry.serial_at, self.registry.owner_of
+        undrawn = {address for address in map(id, self.census.objects) if address not in known and address not in parts}
         links = {
-            address: gc.get_referents(object_at(address))
-            for address in self.census.addresses[1:].tolist()
-            if address not in known and address not in parts
+            id(value): array("q", filter(undrawn.__contains__, map(id, gc.get_referents(value))))
+            for value in self.census.objects
+            if id(value) in undrawn
         }
-        for address in links:
-            links[address] = [id(target) for target in links[address] if id(target) in links]
+        self.registry.work += 15 * len(links)
         inner = Counter(target for targets in links.values() for target in targets)
-        alive = [address for address in links if refcount(address) > inner[address]]
+        alive = [address for address in links if refcount(address) - 1 > inner[address]]
         while alive:
             alive += links.pop(alive.pop(), ())
         garbage = map(object_at, links)
@@ -140,28 +151,27 @@ class Heap:
         """Inside the engine its own calls hold tensors and nodes too. There a count moves only with the links."""
         records, counts, registry = self.records, self.counts, self.registry
         if changes.freed:
-            for address in counts.keys() - registry.serial_at.keys():
-                del counts[address]
+            for serial in changes.freed:
+                counts.discard(serial)
             for known in (self.external, self.unreachable, self.held):
                 known.difference_update(changes.freed)
         for serial in changes.new:
             record = records[serial]
             if record.address > 0:
-                counts[record.address] = max(record.incoming, 1) if inside_engine else refcount(record.address)
-                record.outside = counts[record.address] - record.incoming
+                count = max(record.incoming, 1) if inside_engine else refcount(record.address)
+                counts.add(serial, record.address, count)
+                record.outside = count - record.incoming
             changes.fields["objects"][str(serial)] += b',"refcount":%d' % self.count_of(serial)
         if inside_engine:
-            moved = (records.get(serial) for serial in sorted(registry.relinked | registry.orphans))
-            now = {each.address: max(each.incoming + each.outside, 1) for each in moved if each and each.address > 0}
+            moved = (each for each in registry.relinked | registry.orphans if counts.get(each))
+            now = {each: max(records[each].incoming + records[each].outside, 1) for each in moved}
         else:
-            addresses = np.fromiter(counts, np.int64, len(counts))
-            differ = refcounts(addresses) != np.fromiter(counts.values(), np.int64, len(counts))
-            now = {address: refcount(address) for address in addresses[differ].tolist()}
-        for address in now:
-            if now[address] != counts[address]:
-                serial = registry.serial_at[address]
-                changes.old_counts[serial], counts[address] = counts[address], now[address]
-                changes.put("counts", str(serial), now[address])
+            now = counts.moved()
+        for serial in now:
+            if now[serial] != counts.get(serial):
+                changes.old_counts[serial] = counts.get(serial)
+                counts.set(serial, now[serial])
+                changes.put("counts", str(serial), now[serial])
         for serial in registry.relinked.union(registry.orphans, changes.new, changes.old_counts):
             record = records.get(serial)
             if record is None:
@@ -197,6 +207,9 @@ class Heap:
 
     def _find_unreachable(self, changes: Changes) -> None:
         registry, unreachable = self.registry, self.unreachable
+        if not (registry.orphans or changes.new or unreachable):
+            registry.relinked.clear()
+            return
         roots = self.external | self.names.roots
         suspects = {serial for serial in registry.orphans.union(changes.new) if serial in self.records}
         disturbed = not unreachable.isdisjoint(registry.relinked.union(roots))
@@ -214,8 +227,8 @@ class Heap:
 
     def _find_held(self, changes: Changes) -> None:
         now: set[int] = set()
-        if self.registry.saving:
-            seen = reach(self.records, self.external | self.names.roots, saved=False)
+        if self.registry.nodes:
+            seen = reach(self.records, self.external | self.names.roots, through_nodes=False)
             self.registry.work += 2 * len(seen)
             now = {serial for serial in self.records.keys() - seen if self.records[serial].bytes} - self.unreachable
         self._flag(changes, self.held, now, b'"held":true', b'"held":false')

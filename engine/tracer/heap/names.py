@@ -26,6 +26,9 @@ class Names:
     def lookup(self, name: str) -> int | str | None:
         return self.locals.get(name, self.globals.get(name))
 
+    def visible(self) -> dict[str, int | str]:
+        return {**self.globals, **self.locals}
+
     def name_of(self, serial: int) -> str | None:
         for scope in (self.locals, self.globals):
             for name in scope:

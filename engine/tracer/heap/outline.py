@@ -38,7 +38,7 @@ _WEAK_TYPES = (weakref.ref, *weakref.ProxyTypes)
 class Outline:
     """Links are kept in parallel lists: a tuple for each would fill the free lists, which the collector counts."""
 
-    __slots__ = ("facts", "hidden", "labels", "parts", "saved_from", "targets", "weak")
+    __slots__ = ("facts", "hidden", "labels", "parts", "targets", "weak")
 
     def __init__(self, value: Any, kind: str) -> None:
         self.facts: dict[str, Any] = {"type": type_name(type(value)), "kind": kind}
@@ -49,8 +49,6 @@ class Outline:
         self.parts: list[Any] = []
         """Folded into this object: its `__dict__`, a function's tuple of defaults."""
         self.weak: Any = None
-        self.saved_from: int | None = None
-        """Links from this index on are autograd's saved values."""
 
     def link(self, label: str, target: Any) -> None:
         self.labels.append(label)
@@ -198,7 +196,9 @@ def _link_items(outline: Outline, container: Any) -> None:
         # The collector can interrupt a tuple that is still being filled; only its own traversal is safe then.
         items = gc.get_referents(container)[::-1] if cls is base is not deque and size <= MAX_ITEMS else None
         outline.targets += islice(base.__iter__(container), MAX_ITEMS) if items is None else items
-        outline.labels += _INDEX_LABELS[: len(outline.targets)]
+        names = type_namespace(cls).get("_fields") if base is tuple else None
+        is_named = type(names) is tuple and len(names) == len(outline.targets)
+        outline.labels += names if is_named else _INDEX_LABELS[: len(outline.targets)]
     else:
         outline.targets += islice(base.__iter__(container), MAX_ITEMS)
         outline.labels += ["member"] * len(outline.targets)

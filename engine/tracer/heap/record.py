@@ -22,7 +22,6 @@ class Record:
         "outside",
         "parts",
         "refs",
-        "saved_from",
         "signature",
         "storage",
         "type_address",
@@ -40,9 +39,8 @@ class Record:
         """Whether the collector lists it."""
         self.watcher: weakref.ref[Any] | None = None
         self.edges = array("q")
-        """Targets of its strong links: the hidden ones, then the drawn, of which the saved values come last."""
+        """Targets of its strong links: the hidden ones, then the drawn."""
         self.drawn_from = 0
-        self.saved_from = 0
         self.parts = array("q")
         self.incoming = 0
         self.outside = 0

@@ -37,8 +37,7 @@ class Registry:
         """Addresses that the collector does not list, or may drop, as it does tuples and dicts of plain values."""
         self.polled: set[int] = set()
         self.weak_links: dict[int, int] = {}
-        self.saving: set[int] = set()
-        """Nodes that hold saved values."""
+        self.nodes: set[int] = set()
         self.origins: dict[int, bytes] = {}
         """Where copies that are not drawn yet came from: by serial, or for array memory by its negative address."""
         self.written: set[int] = set()
@@ -162,7 +161,9 @@ class Registry:
         if any(record.incoming for record in dead.values()):
             # A holder looks unchanged if a new object has taken the dead one's address.
             stale = {serial for serial, record in dead.items() if record.incoming}
-            if sum(dead[each].incoming for each in stale) > self._links_from(self.dirty - dead.keys(), stale):
+            if sum(dead[each].incoming for each in stale) > self._links_from(
+                {each for each in self.dirty if each not in dead}, stale
+            ):
                 self.dirty.update(each for each in self.records if not stale.isdisjoint(self.records[each].edges))
         for serial, record in dead.items():
             changes.freed_kinds.add(record.kind)
@@ -173,11 +174,11 @@ class Registry:
             self._drop_parts(serial, record)
             self.unlisted.discard(record.address)
             self.polled.discard(serial)
-            self.saving.discard(serial)
+            self.nodes.discard(serial)
             self.weak_links.pop(serial, None)
 
     def _links_from(self, holders: set[int], targets: set[int]) -> int:
-        return sum(target in targets for each in holders & self.records.keys() for target in self.records[each].edges)
+        return sum(target in targets for each in holders if each in self.records for target in self.records[each].edges)
 
     def _drop_parts(self, serial: int, record: Record) -> None:
         for address in record.parts:
@@ -192,8 +193,9 @@ class Registry:
 
     def describe_pending(self, changes: Changes) -> None:
         """Describe the changed objects, and the new ones that they lead to."""
-        self._queue += sorted(self.dirty.intersection(self.records).difference(self._queue))
-        self.dirty.clear()
+        if self.dirty:
+            self._queue += sorted(filter(self.records.__contains__, self.dirty.difference(self._queue)))
+            self.dirty.clear()
         for serial in self._queue:
             record = self.records[serial]
             value = self._value(record)
@@ -232,6 +234,8 @@ class Registry:
         if not record.facts:
             changes.new.add(serial)
             record.kind, record.name = facts["kind"], facts["type"]
+            if record.kind == "node":
+                self.nodes.add(serial)
             changes.put("objects", str(serial), text[:-1] + b',"refs":[' + refs + b"]")
         elif text != record.facts or refs != record.refs:
             patch = _difference(serial, orjson.loads(record.facts), facts, changes) if text != record.facts else {}
@@ -251,13 +255,11 @@ class Registry:
         record.drawn_from = len(edges)
         refs: list[bytes] = []
         fields: dict[str, str] = {}
-        saved_links = 0
         for index, target in enumerate(outline.targets):
             label = outline.labels[index]
             if to := serial_at.get(id(target)) or self.identify(target):
                 edges.append(to)
                 refs.append(b'{"to":"%d","label":%b}' % (to, orjson.dumps(label)))
-                saved_links += outline.saved_from is not None and index >= outline.saved_from
             elif len(fields) < _MAX_FIELDS and label:
                 name = f"{label} {len(fields) + 1}" if label in fields else label
                 fields[name] = atom_text(target) or library_text(target)
@@ -265,8 +267,6 @@ class Registry:
                 outline.facts["more"] = outline.facts.get("more", 0) + 1
         if fields:
             outline.facts["fields"] = fields
-        record.saved_from = len(edges) - saved_links
-        (self.saving.add if saved_links else self.saving.discard)(serial)
         if outline.weak is not None and (to := self.identify(outline.weak)):
             self.weak_links[serial] = to
             refs.append(b'{"to":"%d","label":"target","weak":true}' % to)

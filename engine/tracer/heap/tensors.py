@@ -27,6 +27,7 @@ Identify = Callable[[Any], int]
 for _plain in (Device, DType, Size):
     draw_as_text(_plain)
 
+_CELLS_OF_A_LARGE_STORAGE = 64
 _MODULE_TABLES = ("_parameters", "_buffers", "_modules")
 
 
@@ -143,7 +144,8 @@ def _storage(owner: Any) -> Outline:
     facts = outline.facts
     facts.update(type="storage", bytes=memory.size_of(owner), dtype=_dtype_of(owner))
     facts["itemsize"] = memory.itemsize_of(owner)
-    if (values := first_values(owner)) is not None:
+    fits = facts["bytes"] <= MAX_CELLS * facts["itemsize"]
+    if (values := first_values(owner, MAX_CELLS if fits else _CELLS_OF_A_LARGE_STORAGE)) is not None:
         facts["cells"] = cell_texts(values)
     if type(owner) is Storage:
         if owner.line:
@@ -176,8 +178,7 @@ def _node(node: Any, identify: Identify, last_facts: bytes) -> Outline:
         outline.link("variable", node.variable)
     _link_hooks(outline, node._hooks)
     outline.parts.append(node._saved)
-    outline.saved_from = len(outline.targets)
-    # What a custom Function puts on its ctx is held for backward too.
+    # A custom Function's node is its ctx, on which the program can put anything.
     _link_own_attributes(outline, node, (node._saved,))
     earlier = orjson.loads(last_facts).get("saved", ()) if last_facts else ()
     facts["saved"] = []

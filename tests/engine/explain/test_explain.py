@@ -1,0 +1,88 @@
+"""Diagnoses, findings and fixes, through the server.
+
+In the text files, a line that ends in `#! code` must get that finding and no other line any; `#! error` must fail with
+an explanation. A fix must be offered, and every fix must run clean. The marks are model-labelled.
+"""
+
+import re
+from pathlib import Path
+
+import pytest
+
+from tests.conformance.advice import fault
+
+HERE = Path(__file__).parent
+FILES = [*sorted(HERE.glob("*.txt")), HERE.parents[1] / "conformance" / "advice.txt"]
+PROGRAMS = [
+    pytest.param(program, id=f"{path.stem}: {name}")
+    for path in FILES
+    for section in re.split(r"^### ", path.read_text(encoding="utf-8"), flags=re.MULTILINE)[1:]
+    for name, program in [section.split("\n", 1)]
+]
+
+
+@pytest.mark.parametrize("program", PROGRAMS)
+def test_marked_programs(server_url, program):
+    assert fault(f"{server_url}/api/v1/run", program) == ""
+
+
+def test_an_impossible_view_names_dims_strides_and_cause(run):
+    error = run("import torch\nx = torch.arange(6).view(2, 3)\nxt = x.transpose(0, 1)\nxt.view(-1)")["error"]
+    assert error["explanation"] == (
+        "To merge dims 0 and 1 of `xt`, stride 0 must be 2 × 3 = 6. It is 1, since the `transpose` on line 3."
+    )
+    assert (error["spot"]["dims"], error["spot"]["lines"]) == ([0, 1], [3])
+    assert error["fixes"][0]["label"] == "`xt.reshape(-1)` · copies 48 B"
+
+
+def test_a_version_mismatch_names_both_lines(run):
+    error = run("import torch\nw = torch.ones(3, requires_grad=True)\nh = w.exp()\n\nh += 1\nh.sum().backward()")[
+        "error"
+    ]
+    assert (error["spot"]["tab"], error["spot"]["lines"]) == ("autograd", [3, 5])
+
+
+@pytest.mark.parametrize(
+    ("program", "fixed"),
+    [
+        (
+            "x = torch.ones(2,3).t()  # 전치\r\n\r\ny = x.view( -1 )  # flat\r\n",
+            "x = torch.ones(2,3).t()  # 전치\r\n\r\ny = x.reshape( -1 )  # flat\r\n",
+        ),
+        (
+            ">>> w = torch.ones(2, requires_grad=True)\n>>> w += 1\nTraceback (most recent call last):\n",
+            ">>> w = torch.ones(2, requires_grad=True)\n>>> with torch.no_grad(): w += 1\n"
+            "Traceback (most recent call last):\n",
+        ),
+        (
+            "```python\nw = torch.ones(2, requires_grad=True)\nif True:\n\tw += 1  # step\n```",
+            "```python\nw = torch.ones(2, requires_grad=True)\nif True:\n"
+            "\twith torch.no_grad():\n\t\tw += 1  # step\n```",
+        ),
+    ],
+)
+def test_a_fix_keeps_the_text_as_it_was_pasted(run, program, fixed):
+    assert run(program)["error"]["fixes"][0]["code"] == fixed
+
+
+@pytest.mark.parametrize(
+    ("wrong", "right"),
+    [
+        ("x = torch.randn(2, 5, 8)\ny = x.view(5, 16)", "torch.cat([x[0], x[1]], 1)"),
+        ("x = torch.randn(2, 5, 12)\ny = x.view(2, 3, 5, 4)", "torch.stack(x.chunk(3, -1), 1)"),
+        ("x = torch.randn(4, 3, 5)\ny = x.view(2, 3, 10)", "torch.cat([x[0::2], x[1::2]], -1)"),
+        (
+            "L, B, H = 2, 3, 4\nx = torch.randn(L * 2, B, H // 2)\ny = x.view(L, B, H)",
+            "torch.cat([x[0::2], x[1::2]], -1)",
+        ),
+        ("x = torch.zeros(2, 3)\nx.t().reshape(-1)[3] = 1\ny = x", "torch.tensor([[0.0, 0, 0], [0, 1, 0]])"),
+    ],
+)
+def test_a_fix_gives_the_values_that_were_meant(run, wrong, right):
+    (finding,) = run(wrong)["findings"]
+    assert run(f"{finding['fixes'][0]['code']}\nprint(torch.equal(y, {right}))")["stdout"] == "True\n"
+
+
+def test_an_unrelated_none_is_not_blamed_on_a_weak_reference(run):
+    code = "import weakref\nclass A:\n    def get(self): pass\nref = weakref.ref(A())\nA().get().size"
+    assert run(code)["error"]["explanation"] is None

@@ -1,0 +1,126 @@
+"""Steps of tensors and arrays: effects, origins, writes, the graph and memory."""
+
+import pytest
+
+from tests.engine.tracer.reading import ever, named, states, steps_on
+
+GRIDS = {
+    "torch": "import torch\nx = torch.arange(6).view(2, 3)\n",
+    "numpy": "import numpy as np\nx = np.arange(6).reshape(2, 3)\n",
+}
+
+
+def storage_of(trace, name):
+    return trace["final"]["objects"][named(trace, name)["storage"]]
+
+
+def test_each_operator_of_a_chain_is_a_step_with_its_span(run):
+    line = "평평 = x.t().contiguous().view(-1)"
+    steps = steps_on(run(GRIDS["torch"] + line), 3)
+    assert [(step["operation"]["name"], step["operation"]["effect"]) for step in steps] == [
+        ("t", "view"),
+        ("contiguous", "copy"),
+        ("view", "view"),
+    ]
+    spans = [line[step["span"][1] : step["span"][3]] for step in steps]
+    assert spans == ["x.t()", "x.t().contiguous()", "x.t().contiguous().view(-1)"]
+    assert steps[1]["freed"] == steps[0]["operation"]["outputs"] == steps[1]["operation"]["inputs"]
+
+
+@pytest.mark.parametrize("library", GRIDS)
+@pytest.mark.parametrize(
+    ("code", "effect", "size", "origin"),
+    [
+        ("x.T", "view", 0, None),
+        ("x[1]", "view", 0, None),
+        ("x.reshape(-1)", "view", 0, None),
+        ("x.T.reshape(-1)", "copy", 48, [0, 3, 1, 4, 2, 5]),
+        ("x[[1, 0]]", "copy", 48, [3, 4, 5, 0, 1, 2]),
+        ("x + 1", "new", 48, None),
+    ],
+)
+def test_effects_and_where_copied_cells_came_from(run, library, code, effect, size, origin):
+    trace = run(f"{GRIDS[library]}y = {code}")
+    operation = trace["steps"][-1]["operation"]
+    assert (operation["effect"], operation["bytes"]) == (effect, size)
+    assert operation["outputs"] == [trace["final"]["names"]["y"]]
+    assert storage_of(trace, "y").get("origin") == (
+        origin and {"storages": [named(trace, "x")["storage"]] * 6, "cells": origin}
+    )
+
+
+@pytest.mark.parametrize("library", GRIDS)
+def test_a_write_names_its_cells(run, library):
+    trace = run(GRIDS[library] + "x.T[1] = 9")
+    assert trace["steps"][-1]["writes"] == [{"storage": named(trace, "x")["storage"], "cells": [1, 4]}]
+    assert storage_of(trace, "x")["cells"] == ["0", "9", "2", "3", "9", "5"]
+
+
+def test_memory_shared_with_numpy_is_one_storage(run):
+    code = "import numpy as np, torch\na = np.zeros(6)\nt = torch.from_numpy(a[2:])\nb = t[1:].numpy()\nb[0] = 7"
+    trace = run(code)
+    assert len({named(trace, name)["storage"] for name in "atb"}) == 1
+    assert [(named(trace, name)["offset"], named(trace, name)["start"]) for name in "tb"] == [(0, 16), (1, 16)]
+    assert storage_of(trace, "t")["cells"] == ["0", "0", "0", "7", "0", "0"]
+    assert trace["peak"] == 48
+
+
+def test_the_result_of_the_programs_own_function_is_counted_once(run):
+    trace = run("import numpy as np\ndef make():\n    a = np.ones(10)\n    return a\nx = make()")
+    assert trace["lines"] == [{"line": 3, "new": 80}]
+
+
+BACKWARD = "import torch\nw = torch.ones(3, requires_grad=True)\nloss = (w * 2).exp().sum()\nloss.backward()"
+
+
+def test_backward_runs_node_by_node_and_lets_saved_memory_go(run):
+    trace = run(BACKWARD)
+    passes = [(step, objects) for step, _, objects in states(trace) if "backward" in step]
+    names = [objects[step["backward"]["node"]]["type"] for step, objects in passes]
+    assert names == ["SumBackward0", "ExpBackward0", "MulBackward0", "AccumulateGrad"]
+    (before, objects_before), (exp, objects_after) = passes[:2]
+    (saved,) = objects_before[exp["backward"]["node"]]["saved"]
+    assert (saved["name"], saved["bytes"], objects_before[saved["storage"]]["held"]) == ("result", 12, True)
+    assert saved["storage"] in exp["freed"]
+    assert objects_after[exp["backward"]["node"]]["saved"][0]["released"]
+    assert exp["backward"]["outgoing"] == [{"shape": [3], "text": "[7.39, 7.39, 7.39]"}]
+    assert before["backward"]["position"] == 1
+
+
+def test_the_engines_own_references_are_not_counted(run):
+    trace = run(BACKWARD)
+    assert {objects[names["loss"]]["refcount"] for _, names, objects in states(trace) if "loss" in names} == {1}
+
+
+def test_memory_is_split_into_reachable_held_and_stranded(run):
+    code = "import torch\nw = torch.ones(10, requires_grad=True)\nloss = w.exp().sum()\n"
+    trace = run(code + "ring = [torch.ones(100)]\nring.append(ring)\ndel ring")
+    assert trace["steps"][-1]["memory"] == [44, 40, 400]
+    assert {"line": 6, "stranded": 400} in trace["lines"]
+
+
+def test_a_layer_is_one_step_and_nodes_know_their_scope(run):
+    code = "import torch\nfrom torch import nn\nnet = nn.Sequential(nn.Linear(2, 2), nn.ReLU())\n"
+    trace = run(code + "for turn in range(2):\n    y = net(torch.ones(1, 2))")
+    assert [step["operation"]["name"] for step in steps_on(trace, 5) if "operation" in step][:3] == [
+        "ones",
+        "Linear",
+        "ReLU",
+    ]
+    scopes = [each["scope"] for each in ever(trace).values() if each["type"] == "ReluBackward0"]
+    assert [[entry.partition("#")[0] for entry in scope] for scope in scopes] == [
+        ["for turn", "Sequential", "1: ReLU"]
+    ] * 2
+    assert scopes[0][0] != scopes[1][0]
+
+
+def test_the_step_of_an_error_still_shows_the_failed_operand(run):
+    trace = run(GRIDS["torch"] + "x.t().view(-1)")
+    (key,) = trace["error"]["spot"]["objects"]
+    assert (trace["steps"][-1]["kind"], trace["error"]["spot"]["step"]) == ("error", len(trace["steps"]) - 1)
+    assert (trace["final"]["objects"][key]["strides"], trace["final"]["objects"][key]["refcount"]) == ([1, 3], 1)
+
+
+def test_a_run_gives_the_same_trace_each_time(run):
+    code = BACKWARD + "\nimport numpy as np, random\nprint(torch.rand(2), np.random.rand(), random.random())"
+    assert run(code) == run(code)
