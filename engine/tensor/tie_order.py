@@ -1,6 +1,6 @@
-"""The order in which `topk`, `kthvalue` and `mode` leave equal elements.
+"""The order in which `sort`, `topk`, `kthvalue` and `mode` leave equal elements.
 
-PyTorch promises none, but programs print it. It falls out of its selection algorithms, mostly those of the
+PyTorch promises none, but programs print it. It falls out of its algorithms, mostly those of the
 C++ library, so this module takes the same steps.
 Each function rearranges a list of (key, index) pairs, comparing the keys alone.
 """
@@ -10,6 +10,7 @@ from __future__ import annotations
 from operator import itemgetter
 
 Items = list[tuple[int, int]]
+STABLE_RUN = 16
 _key = itemgetter(0)
 
 
@@ -44,7 +45,7 @@ def _sift(heap: Items, hole: int, item: tuple[int, int]) -> None:
     heap[hole] = item
 
 
-def smallest_by_heap(items: Items, count: int) -> Items:
+def _smallest_by_heap(items: Items, count: int) -> Items:
     """The `count` smallest, in order."""
     heap = items[:count]
     for parent in reversed(range(count // 2)):
@@ -61,7 +62,7 @@ def smallest_by_heap(items: Items, count: int) -> Items:
     return descending[::-1]
 
 
-def select(items: Items, rank: int) -> None:
+def _select(items: Items, rank: int) -> None:
     """Put the item of this rank in its place, with none larger before it."""
     start, end = 0, len(items)
     while end - start > 3:
@@ -71,7 +72,7 @@ def select(items: Items, rank: int) -> None:
 
 
 def quickselect(items: Items, rank: int) -> None:
-    """As `select`, by the textbook variant that `kthvalue` uses, whose median of three also sorts the three."""
+    """As `_select`, by the textbook variant that `kthvalue` uses, whose median of three also sorts the three."""
 
     def swap(first: int, second: int) -> None:
         items[first], items[second] = items[second], items[first]
@@ -99,12 +100,20 @@ def quickselect(items: Items, rank: int) -> None:
         order(left, right)
 
 
-def sort_first(items: Items, count: int) -> None:
-    """Quicksort down to runs of 16, which a stable sort finishes."""
-    runs = [(0, count)]
+def sort(items: Items) -> Items:
+    """Quicksort down to short runs, which a stable sort finishes."""
+    runs = [(0, len(items))]
     while runs:
         start, end = runs.pop()
-        if end - start > 16:
+        if end - start > STABLE_RUN:
             cut = _partition(items, start, end)
             runs += [(start, cut), (cut, end)]
-    items[:count] = sorted(items[:count], key=_key)
+    return sorted(items, key=_key)
+
+
+def smallest(items: Items, count: int, in_order: bool) -> Items:
+    """What `topk` does: a heap for a few of many, and otherwise a selection."""
+    if count * 64 <= len(items):
+        return _smallest_by_heap(items, count)
+    _select(items, count - 1)
+    return [*sort(items[: count - 1]), items[count - 1]] if in_order else items[:count]

@@ -1,7 +1,10 @@
 """Writes a random program line by line from the operators' declarations, running each line as it goes."""
 
 from engine.tensor.declare import OPERATORS
+from engine.tensor.real_names import takes_keyword
 from tests.differential.drawing import USUAL_DTYPES, Draw, StandIn, construction, random_shape, written
+from tests.differential.facts import is_tensor
+from tests.differential.subscripts import subscript
 from tests.differential.twins import RANDOM, OracleFault, Twins
 
 SIGNS = {
@@ -9,8 +12,10 @@ SIGNS = {
     "and": "&", "or": "|", "xor": "^", "lshift": "<<", "rshift": ">>", "neg": "-", "pos": "+",
     "eq": "==", "ne": "!=", "lt": "<", "le": "<=", "gt": ">", "ge": ">=",
 }  # fmt: skip
-EVERYDAY = ("add", "mul", "sum", "matmul", "exp", "relu", "view", "reshape", "transpose", "clone", "__getitem__")
+COMPARISONS = ("==", "!=", "<", "<=", ">", ">=")
+EVERYDAY = ("add", "mul", "sum", "matmul", "exp", "relu", "view", "reshape", "transpose", "clone")
 """Drawn more often than their share, so that chains build graphs and aliases for the rarer operators to meet."""
+NO_GRAD = "with torch.no_grad(): "
 LARGEST = 600
 """Elements in a tensor that the next operator may be given."""
 
@@ -54,7 +59,7 @@ class Program:
         return Draw(self.random, known[-1] if self.random.random() < 0.75 else self.random.choice(known), known)
 
     def _spellings(self, operator, call):
-        """Each way to write the call: as function, method, in-place method, with `out=`, and with a sign."""
+        """Each way to write the call: as function, method, in-place method, and with a sign."""
         args = [written(arg, self._name_of) for arg in call.args]
         arguments = [*args, *[f"{key}={written(value, self._name_of)}" for key, value in call.kwargs.items()]]
         name = self.random.choice((operator.name, operator.name, *operator.aliases))
@@ -75,6 +80,8 @@ class Program:
                     for order in (args, args[::-1])
                 ]
             )
+            if operator.inplace and on_tensor and len(args) == 2 and sign not in COMPARISONS:
+                spellings.append(f"{args[0]}; {args[0]} {sign}= {args[1]}")
         return spellings
 
     def apply(self, operator):
@@ -89,11 +96,36 @@ class Program:
             return
         if operator.name in ("median", "nanmedian") and 0 in self.twins.tensors()[call.args[0].name].stride():
             raise OracleFault  # along an expanded dim it reads past the end of the storage
-        line = f"{self._new_name()} = {self.random.choice(spellings)}"
-        if self.differentiates and self.random.random() > 0.95:
-            line = f"with torch.no_grad(): {line}"
-        if self.twins.run(line + RANDOM * operator.random):
-            self.succeeded.append(operator)
+        name, expression = self._new_name(), self.random.choice(spellings)
+        guard = NO_GRAD * (self.differentiates and self.random.random() > 0.95)
+        if not self.twins.run(f"{guard}{name} = {expression}{RANDOM * operator.random}"):
+            return
+        self.succeeded.append(operator)
+        takes_out = expression.startswith(f"torch.{operator.name}(") and takes_keyword(operator.name, "out")
+        if takes_out and not operator.random and self.random.random() > 0.7:
+            self._repeat_with_out(name, expression)
+
+    def _repeat_with_out(self, name, expression):
+        """Make the same call again, into tensors of the result's dtypes that have its shapes or must be resized."""
+        shape = self.random.choice(("0", "{0}.shape"))
+        out = f"torch.empty({shape}, dtype={{0}}.dtype)".format
+        result = self.twins.real[name]
+        outs = out(name) if is_tensor(result) else f"tuple({out('part')} for part in {name})"
+        self.twins.run(f"{NO_GRAD}{self._new_name()} = {expression[:-1]}, out={outs})")
+
+    def index(self):
+        """Add a line that reads by subscript, and sometimes one that then writes to the same elements."""
+        draw = self._draw()
+        place = f"{self._name_of(draw.x)}[{', '.join(written(item, self._name_of) for item in subscript(draw))}]"
+        name = self._new_name()
+        if self.twins.run(f"{name} = {place}") and draw.flag():
+            shape = self.twins.real[name].shape
+            value = draw.choice(draw.number(), draw.tensor(shape), draw.tensor(shape[1:]))
+            self.twins.run(f"{place} {draw.choice('=', '=', '+=', '*=')} {written(value, self._name_of)}")
+
+    def read_attribute(self):
+        tensor = self._name_of(self._draw().x)
+        self.twins.run(f"{self._new_name()} = {tensor}.{self.random.choice(('T', 'mT', 'data'))}")
 
     def differentiate(self):
         """Take gradients of the latest result, watching which storages the graph keeps alive before and after."""
@@ -133,7 +165,8 @@ def run_chain(random):
     program, operators = Program(random), sampled_operators()
     everyday = [operator for operator in operators if operator.name in EVERYDAY]
     for _ in range(random.randint(1, 6)):
-        program.apply(random.choice(everyday if random.random() > 0.7 else operators))
+        kind = random.choices((operators, everyday, program.index, program.read_attribute), (30, 13, 6, 1))[0]
+        program.apply(random.choice(kind)) if isinstance(kind, list) else kind()
     program.differentiate()
     return program
 

@@ -1,6 +1,7 @@
 """Runs each line of a program on real PyTorch and on the engine, and raises at the first thing that differs."""
 
 import ctypes
+import re
 import warnings
 import weakref
 
@@ -16,6 +17,8 @@ RANDOM = "  # random"
 """Ends a line whose values are not expected to be PyTorch's."""
 
 INTERNAL_ERRORS = ("INTERNAL ASSERT FAILED", "Expected a proper Tensor but got None")
+HARMLESS = re.compile(r"\w+ = (torch.tensor\(\[|\[)|del |output, seed =")
+"""A line that only makes a tensor or lists things changes nothing else, so nothing else is compared again."""
 TOLERANCES = {"torch.float64": 1e-6, "torch.float32": 2e-4, "torch.float16": 1e-2, "torch.bfloat16": 6e-2}
 
 
@@ -94,6 +97,9 @@ class Twins:
         for label, real, ours in self._values():
             self._agree(f"whether {label} is a tensor", facts.is_tensor(real), facts.is_tensor(ours))
             if not facts.is_tensor(real):
+                continue
+            if label.partition("[")[0] in known and HARMLESS.match(line):
+                real_tensors[label], our_tensors[label] = real, ours
                 continue
             our_facts = facts.tensor_facts(ours, our_tensors)
             for what, fact in facts.tensor_facts(real, real_tensors).items():

@@ -81,9 +81,12 @@ def _declare_family(name: str, word: str, extreme: Kernel, locate: Kernel) -> No
     whole_backward = derivative(f"{name.capitalize()}Backward1")(_shared_by_ties)
     values_backward = derivative(f"A{name}Backward0")(_shared_along_dims)
 
-    def with_indices(input: Tensor, dim: Any = None, keepdim: bool = False, *, other: Tensor | None = None) -> Any:
-        if isinstance(dim, Tensor) or other is not None:
-            return getattr(input, f"{name}imum")(dim if other is None else other)
+    def with_indices(
+        input: Tensor, second: Any = None, keepdim: bool = False, *, dim: int | None = None, other: Tensor | None = None
+    ) -> Any:
+        if isinstance(second, Tensor) or other is not None:
+            return getattr(input, f"{name}imum")(second if other is None else other)
+        dim = dim if second is None else second
         if isinstance(dim, int | np.integer) and not isinstance(dim, bool):
             return picker(locate, input, int(dim), keepdim)
         if dim is not None or keepdim:

@@ -13,7 +13,7 @@ from engine.tensor.dtype_checks import FLOATS, INTEGERS, NUMBERS, check_fits, re
 from engine.tensor.dtypes import FROM_NUMPY, floating, result_type
 from engine.tensor.kernels import cast, elementwise
 from engine.tensor.operators.comparisons import with_a_tensor
-from engine.tensor.operators.constructors import full_like, zeros_like
+from engine.tensor.operators.constructors import full_like
 from engine.tensor.operators.scalar_arithmetic import plus, times
 from engine.tensor.operators.underived import record_underived
 from engine.tensor.samples import Call, Draw, call, with_an_operand
@@ -83,9 +83,9 @@ def xlogy(input: Operand, other: Operand) -> Tensor:
     return _XLOGY_BACKWARDS[overload].record(result, inputs, other=other, self=input)
 
 
-def _copysign_gradients(grad: Tensor, needs: Needs, result: Tensor, self: Tensor) -> Any:
+def _copysign_gradients(grad: Tensor, needs: Needs, result: Tensor, self: Tensor, other_sizes: Any) -> Any:
     self_grad = grad * (result / self).masked_fill_(self == 0, 0) if needs[0] else None
-    return [self_grad, *[zeros_like(grad) if needed else None for needed in needs[1:]]]
+    return [self_grad, *[grad.new_zeros(other_sizes) if needed else None for needed in needs[1:]]]
 
 
 _COPYSIGN_BACKWARDS = [derivative(f"CopysignBackward{overload}")(_copysign_gradients) for overload in range(2)]
@@ -97,7 +97,7 @@ def copysign(input: Tensor, other: Operand) -> Tensor:
     result = elementwise(np.copysign, input, other, dtype=floating(result_type(input, other)))
     inputs = [input, other] if isinstance(other, Tensor) else [input]
     return _COPYSIGN_BACKWARDS[2 - len(inputs)].record(
-        result, inputs, result=result, self=input if tracks(input) else None
+        result, inputs, result=result, self=input if tracks(input) else None, other_sizes=inputs[-1].shape
     )
 
 
@@ -155,7 +155,7 @@ def lerp(input: Tensor, end: Tensor, weight: Operand) -> Tensor:
     saved = {
         "end": end if tracks(weight) else None,
         "self": input if tracks(weight) else None,
-        "weight": weight if tracks(input) or tracks(end) else None,
+        "weight": weight,
     }
     return lerp_tensor_backward.record(
         restricted(FLOATS, "lerp_kernel_tensor", _between, input, end, weight), (input, end, weight), **saved

@@ -10,7 +10,7 @@ import numpy as np
 from engine.autograd.derivatives import Needs, derivative
 from engine.autograd.mode import mode
 from engine.layout import Shape
-from engine.tensor.arguments import Dims
+from engine.tensor.arguments import Dims, mismatch
 from engine.tensor.declare import operator
 from engine.tensor.dtypes import DType, bool_, floating, int64, uint8
 from engine.tensor.kernels import Kernel, cast, has_values, values
@@ -29,6 +29,12 @@ _ALL: Any = object()
 def _with_dtype(draw: Draw) -> Call:
     args, kwargs = over_dims(draw)
     return call(*args, **kwargs, **draw.choice({}, {}, {}, {"dtype": draw.dtype()}))
+
+
+def _reduction(name: str, input: Tensor, dim: Dims | None, keepdim: bool) -> Reduction:
+    if dim is _ALL and keepdim:
+        raise mismatch(name, ": `keepdim` needs a `dim`")
+    return Reduction(input, None if dim is _ALL else dim, keepdim)
 
 
 def _total(array: Array, axes: Shape, dtype: DType) -> Array:
@@ -51,7 +57,7 @@ sum_backward = derivative("SumBackward1")(_spread)
 @operator("sum", sample=_with_dtype)
 def sum_(input: Tensor, dim: Dims | None = _ALL, keepdim: bool = False, *, dtype: DType | None = None) -> Tensor:
     """Adds up the elements. Its gradient is an expanded view."""
-    reduction, sizes = Reduction(input, None if dim is _ALL else dim, keepdim), input._layout.shape
+    reduction, sizes = _reduction("sum", input, dim, keepdim), input._layout.shape
     result_dtype = accumulating(input, dtype)
     result = reduction.run(lambda x, axes: _total(x, axes, result_dtype), result_dtype)
     if dim is _ALL:
@@ -80,7 +86,7 @@ def mean(input: Tensor, dim: Dims | None = _ALL, keepdim: bool = False, *, dtype
     result_dtype = dtype or input._dtype
     if not result_dtype.is_floating_point:
         raise RuntimeError(f"mean(): could not infer output dtype. It takes floats, and this is {result_dtype.label}.")
-    reduction = Reduction(input, None if dim is _ALL else dim, keepdim)
+    reduction = _reduction("mean", input, dim, keepdim)
     result = reduction.run(lambda x, axes: _total(x, axes, result_dtype) / reduction.count, result_dtype)
     sizes = {"self_sym_numel": input.numel(), "self_sym_sizes": input._layout.shape}
     if dim is _ALL:

@@ -94,7 +94,7 @@ def _declare_running_extreme(name: str, word: str, extreme: np.ufunc) -> None:
     def forward(input: Tensor, dim: int) -> NamedResult:
         if not input.ndim and dim not in (0, -1):
             raise IndexError(f"{name}(): Expected reduction dim -1 or 0 for scalar but got {dim}")
-        dim, shape = wrap_dim(dim, input.ndim), input._layout.shape
+        dim, shape = wrap_dim(dim, input.ndim) if input.numel() else dim, input._layout.shape
 
         def kernel(array: Array) -> tuple[Array, Array]:
             array = np.atleast_1d(array)

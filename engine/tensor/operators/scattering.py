@@ -41,9 +41,7 @@ def _check_scatter(input: Tensor, dim: int, index: Tensor, src: Operand) -> None
     if index.numel() and index.dtype not in (int32, int64):
         raise RuntimeError(f"scatter(): Expected dtype int32/int64 for index, not {index.dtype.label}")
     if isinstance(src, Tensor) and src.dtype is not input.dtype:
-        raise RuntimeError(
-            f"scatter(): Expected self.dtype to be equal to src.dtype, not {input.dtype} and {src.dtype}"
-        )
+        raise RuntimeError(f"scatter(): Expected self.dtype to be equal to src.dtype: {input.dtype}, {src.dtype}")
     if not index.numel():
         return
     reach, sizes = index.shape or (1,), input.shape or (1,)
@@ -58,7 +56,7 @@ def _check_scatter(input: Tensor, dim: int, index: Tensor, src: Operand) -> None
         raise RuntimeError("Index tensor must have the same number of dimensions as src tensor")
     if too_large:
         raise RuntimeError(
-            f"Expected index {list(index.shape)} to be no larger than self {list(input.shape)}, apart from dimension {dim}, "
+            f"Expected index {list(index.shape)} to be no larger than self {list(input.shape)}, but for dim {dim}, "
             f"nor than src {list(available)}"
         )
     if not isinstance(src, Tensor):

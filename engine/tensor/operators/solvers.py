@@ -13,7 +13,6 @@ from engine.tensor.declare import FUNCTIONS, operator
 from engine.tensor.dtypes import int32
 from engine.tensor.kernels import compute, compute_many, has_values, values
 from engine.tensor.memory_format import contiguous_format
-from engine.tensor.operators.constructors import full_like
 from engine.tensor.refusals import unsupported
 from engine.tensor.samples import Call, Draw, call
 from engine.tensor.storage import Array
@@ -58,7 +57,7 @@ def _check_factorable(name: str, matrix: Tensor) -> None:
 
 
 def _factors(matrices: Array) -> tuple[Array, Array]:
-    """LU with row swaps, in the matrices' own precision so that the same ones come out singular. Pivots count from 1."""
+    """LU with row swaps, in the matrices' precision so that the same ones are singular. Pivots count from 1."""
     factors, pivots = matrices.copy(), np.empty(matrices.shape[:-1], int)
     for place in np.ndindex(matrices.shape[:-2]):
         lu = factors[place]
@@ -86,7 +85,7 @@ def _solution(matrices: Array, sides: Array, name: str, problem: str) -> Array:
     zeros = np.argwhere(np.diagonal(_factors(matrices)[0], 0, -2, -1) == 0)
     if len(zeros):
         batch = f" (Batch element {zeros[0][0]}):" if matrices.ndim > 2 else ""
-        raise LinAlgError(f"{name}:{batch} {problem.format(zeros[0][-1] + 1)}, because the matrix is singular.")
+        raise LinAlgError(f"{name}:{batch} {problem.format(zeros[0][-1] + 1)} the matrix is singular.")
     try:
         return np.linalg.solve(matrices, sides)
     except np.linalg.LinAlgError:
@@ -104,7 +103,7 @@ def inv(A: Tensor) -> Tensor:
     _check_factorable("inv", A)
 
     def kernel(matrices: Array) -> Array:
-        return _solution(matrices, np.eye(A.shape[-1]), "linalg.inv", "The diagonal element {} is zero")
+        return _solution(matrices, np.eye(A.shape[-1]), "linalg.inv", "The diagonal element {} is zero, so")
 
     result = compute(kernel, [A], _column_major(A.shape), A.dtype, work=_cost(A))
     return inverse_backward.record(result, [A], inverse=result)
@@ -148,10 +147,11 @@ def solve(A: Tensor, B: Tensor) -> Tensor:
     shape = (*broadcast_shapes(A.shape[:-2], sides[:-2]), *sides[-2:])
 
     def kernel(matrices: Array, given: Array) -> Array:
-        solved = _solution(matrices, given.reshape(sides), "torch.linalg.solve", "The solver failed")
+        solved = _solution(matrices, given.reshape(sides), "torch.linalg.solve", "The solver failed because")
         return solved[..., 0] if vector else solved
 
-    result = compute(kernel, (A, B), shape[:-1] if vector else _column_major(shape), A.dtype, work=_cost(A))
+    shape = shape[:-1] if vector else shape
+    result = compute(kernel, (A, B), _column_major(shape) if len(shape) > 1 else shape, A.dtype, work=_cost(A))
     factors, pivots = _factored(A)
     return solve_backward.record(result, (A, B), A=A, LU=factors, pivots=pivots, result=result)
 
@@ -159,7 +159,7 @@ def solve(A: Tensor, B: Tensor) -> Tensor:
 @derivative("LinalgDetBackward0")
 def det_backward(grad: Tensor, needs: Needs, A: Tensor, LU: Tensor, pivots: Tensor, result: Tensor) -> Tensor:
     if A.shape[-1] == 1:
-        return full_like(A, 1) * grad.unsqueeze(-1).unsqueeze(-1)
+        return grad.unsqueeze(-1).unsqueeze(-1).expand_as(A)
     if mode.grad_enabled:
         unsupported("det().backward(create_graph=True)")
     if has_values(result) and not values(result).all():

@@ -3,24 +3,25 @@
 from __future__ import annotations
 
 from math import prod
-from typing import Any
 
 import numpy as np
 
 from engine.autograd.derivatives import derivative
 from engine.layout import preserved_layout, wrap_dim
 from engine.tensor import tie_order
+from engine.tensor.budget import FREE_BELOW, budget
 from engine.tensor.declare import operator
 from engine.tensor.dtype_checks import NUMBERS, require
-from engine.tensor.dtypes import bool_, int32, int64, result_type
+from engine.tensor.dtypes import INTEGRAL, bool_, int32, int64, result_type
 from engine.tensor.kernels import Form, Kernel, compute, compute_many
 from engine.tensor.operators.extremes import Picker, to_the_picked
+from engine.tensor.refusals import unsupported
 from engine.tensor.results import NamedResult, named_result
 from engine.tensor.samples import Call, Draw, call
 from engine.tensor.storage import Array
 from engine.tensor.tensor import Operand, Tensor
 
-_SORTING_COST = 30
+_SORTING_COST, _REORDERING_COST = 30, 500
 """For each element, in the budget's units."""
 
 Sorted = named_result("sort", "values", "indices")
@@ -37,16 +38,37 @@ def _order(array: Array, descending: bool) -> Array:
     return array.shape[-1] - 1 - np.argsort(array[..., ::-1], kind="stable")[..., ::-1]
 
 
-def _arranged(order: Kernel, input: Tensor, dim: int, form: Form) -> list[Tensor]:
-    """The values and indices that `order` picks from each row, taken along `dim`."""
+def _ranked_items(row: Array, descending: bool = False) -> tie_order.Items:
+    ranks = np.unique(row, return_inverse=True)[1]
+    return list(zip((-ranks if descending else ranks).tolist(), range(len(row)), strict=True))
+
+
+def _arranged(
+    input: Tensor, dim: int, descending: bool, form: Form, count: int, reorder: Kernel | None, always: bool = False
+) -> list[Tensor]:
+    """The first `count` values along `dim` and their indices.
+
+    A stable sort gives them, but for rows with ties, or `always`: there `reorder(items)` takes PyTorch's own steps.
+    """
+    affordable = True
 
     def kernel(array: Array) -> list[Array]:
+        nonlocal affordable
         rows = np.moveaxis(np.atleast_1d(array), dim, -1)
-        indices = order(rows)
-        picked = (np.take_along_axis(rows, indices, -1), indices)
+        order = _order(rows, descending)[..., : count + 1]
+        if reorder is not None:
+            best = np.take_along_axis(rows, order, -1)
+            tied = ((best[..., 1:] == best[..., :-1]) | (best != best)[..., 1:]).any(-1) | always
+            affordable = rows.size <= FREE_BELOW or budget.spend(_REORDERING_COST * int(tied.sum()) * rows.shape[-1])
+            for place in map(tuple, np.argwhere(tied & affordable)):
+                order[place][:count] = [index for _, index in reorder(_ranked_items(rows[place], descending))[:count]]
+        picked = (np.take_along_axis(rows, order[..., :count], -1), order[..., :count])
         return [np.moveaxis(part, -1, dim) if array.ndim else part[0] for part in picked]
 
-    return compute_many(kernel, [input], [(form, input.dtype), (form, int64)], work=_SORTING_COST * input.numel())
+    results = compute_many(kernel, [input], [(form, input.dtype), (form, int64)], work=_SORTING_COST * input.numel())
+    for unknown in [] if affordable else results[not always :]:
+        unknown._storage.forget()
+    return results
 
 
 def _sort_sample(draw: Draw) -> Call:
@@ -57,7 +79,10 @@ def _sort_sample(draw: Draw) -> Call:
 def sort(input: Tensor, dim: int = -1, descending: bool = False, *, stable: bool | None = None) -> NamedResult:
     """The values in order and where each came from, in the input's dim order."""
     dim = wrap_dim(dim, input.ndim)
-    ordered, indices = _arranged(lambda rows: _order(rows, descending), input, dim, preserved_layout(input._layout))
+    length = input.shape[dim] if input.ndim else 1
+    by_radix = input.ndim == 1 and length >= 2**15 and input.dtype.category == INTEGRAL and not descending
+    reorder = None if stable or by_radix or length <= tie_order.STABLE_RUN else tie_order.sort
+    ordered, indices = _arranged(input, dim, descending, preserved_layout(input._layout), length, reorder)
     backward = sort_backward if stable is None else stable_sort_backward
     return Sorted((backward.record(ordered, [input], dim=dim, indices=indices, self_sym_sizes=input.shape), indices))
 
@@ -65,33 +90,13 @@ def sort(input: Tensor, dim: int = -1, descending: bool = False, *, stable: bool
 @operator(sample=_sort_sample)
 def argsort(input: Tensor, dim: int = -1, descending: bool = False, *, stable: bool | None = None) -> Tensor:
     """The indices that would sort the tensor."""
-    return sort(input.detach(), dim, descending)[1]
+    return sort(input.detach(), dim, descending, stable=stable)[1]
 
 
 @operator()
 def msort(input: Tensor) -> Tensor:
     """The values, sorted along the first dim."""
     return sort(input, 0)[0]
-
-
-def _ranked_items(row: Array, descending: bool = False) -> tie_order.Items:
-    ranks = np.unique(row, return_inverse=True)[1]
-    return list(zip((-ranks if descending else ranks).tolist(), range(len(row)), strict=True))
-
-
-def _top(rows: Array, k: int, largest: bool, in_order: bool) -> Array:
-    order = _order(rows, largest)[..., : k + 1]
-    best = np.take_along_axis(rows, order, -1)
-    tied = ((best[..., 1:] == best[..., :-1]) | (best != best)[..., 1:]).any(-1)
-    for place in map(tuple, np.argwhere(tied | (not in_order))):
-        items = _ranked_items(rows[place], largest)
-        if k * 64 <= len(items):
-            items = tie_order.smallest_by_heap(items, k)
-        else:
-            tie_order.select(items, k - 1)
-            tie_order.sort_first(items, k - 1 if in_order else 0)
-        order[place][:k] = [index for _, index in items[:k]]
-    return order[..., :k]
 
 
 def _rank_and_dim(draw: Draw) -> tuple[int, int]:
@@ -108,7 +113,15 @@ def topk(input: Tensor, k: int, dim: int = -1, largest: bool = True, sorted: boo
     if input.dtype is bool_:
         raise RuntimeError("topk does not support bool dtypes on CPU")
     shape = [k if d == dim else size for d, size in enumerate(sizes)]
-    best, indices = _arranged(lambda rows: _top(rows, k if sizes else 1, largest, sorted), input, dim, shape)
+    best, indices = _arranged(
+        input,
+        dim,
+        largest,
+        shape,
+        k if sizes else 1,
+        lambda items: tie_order.smallest(items, max(k, 1), sorted),
+        always=not sorted,
+    )
     return TopK((topk_backward.record(best, [input], dim=dim, indices=indices, self_sym_sizes=sizes), indices))
 
 
@@ -137,10 +150,11 @@ _mode = Picker("mode", "ModeBackward0")
 
 
 def _locate_mode(row: Array) -> int:
+    if (row != row).any():  # PyTorch sorts with a comparison that NaN makes inconsistent
+        unsupported("mode(<a tensor with NaN>)")
     items = _ranked_items(row)
     commonest = np.bincount([rank for rank, _ in items]).argmax()
-    tie_order.sort_first(items, len(items))
-    return [index for rank, index in items if rank == commonest][-1]
+    return [index for rank, index in tie_order.sort(items) if rank == commonest][-1]
 
 
 @operator(sample=lambda draw: call(draw.x, draw.dim(), draw.flag()))
@@ -150,7 +164,7 @@ def mode(input: Tensor, dim: int = -1, keepdim: bool = False) -> NamedResult:
 
 
 def _search_sample(draw: Draw) -> Call:
-    return call(draw.tensor([1]), draw.x, right=draw.flag())
+    return call(draw.tensor([4]), draw.x, right=draw.flag())
 
 
 @operator(method=False, sample=_search_sample)
@@ -173,17 +187,23 @@ def searchsorted(
         )
     if sorted_sequence.numel() and prod(shape):
         require(NUMBERS, "searchsorted_out_cpu", result_type(sorted_sequence, input))
-    where: Any = "right" if right else side or "left"
+    beyond = np.greater if right or side == "right" else np.greater_equal
 
     def kernel(sequences: Array, wanted: Array) -> Array:
-        wanted = np.asarray(wanted)
-        rows = np.ndindex(sequences.shape[:-1])
-        return np.reshape([np.searchsorted(sequences[row], wanted[row], where) for row in rows], shape)
+        """A bisection of each row for each value, which also answers as PyTorch does when a row is not sorted."""
+        length = sequences.shape[-1]
+        wanted = np.reshape(wanted, (*sequences.shape[:-1], -1))
+        low, high = np.zeros(wanted.shape, int), np.full(wanted.shape, length)
+        while (searching := low < high).any():
+            middle = (low + high) // 2
+            passed = beyond(np.take_along_axis(sequences, middle.clip(max=length - 1), -1), wanted)
+            low, high = np.where(searching & ~passed, middle + 1, low), np.where(searching & passed, middle, high)
+        return low.reshape(shape)
 
     return compute(kernel, (sorted_sequence, input), shape, int32 if out_int32 else int64)
 
 
-@operator(method=False, sample=lambda draw: call(draw.x, draw.tensor([1]), right=draw.flag()))
+@operator(method=False, sample=lambda draw: call(draw.x, draw.tensor([4]), right=draw.flag()))
 def bucketize(input: Operand, boundaries: Tensor, *, out_int32: bool = False, right: bool = False) -> Tensor:
     """The bucket that each value falls in."""
     if boundaries.ndim != 1:

@@ -77,13 +77,15 @@ def _declare_spread(name: str, summary: str) -> None:
     ) -> Any:
         if isinstance(dim, bool):
             dim, unbiased = None, dim
+        if not isinstance(dim, int | np.integer | tuple | list | None):
+            raise mismatch(name, f": `dim` must be an int or a tuple of ints, not {type(dim).__name__}")
         if unbiased is not None and correction is not None:
             raise mismatch(name, ": give `unbiased` or `correction`, not both")
         if not input.dtype.is_floating_point:
             subject = f"{name} only support floating point" if with_mean else "std and var only support floating point"
             raise RuntimeError(f"{subject} dtypes, not {input.dtype.label}")
         lost = correction if correction is not None else int(unbiased is not False)
-        reduction = Reduction(input, dim, keepdim)
+        reduction = Reduction(input, int(dim) if isinstance(dim, np.integer) else dim, keepdim)
         if reduction.count <= lost:
             warnings.warn(f"{name}(): degrees of freedom is <= 0. There are too few elements.", stacklevel=2)
 

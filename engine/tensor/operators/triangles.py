@@ -16,8 +16,9 @@ from engine.tensor.kernels import compute, from_values
 from engine.tensor.operators.matrix_products import shaped
 from engine.tensor.operators.reducing import accumulating
 from engine.tensor.samples import call
+from engine.tensor.storage import ledger
 from engine.tensor.tensor import Tensor
-from engine.tensor.writing import in_place
+from engine.tensor.writing import check_distinct_elements, in_place
 
 
 def _declare_triangle(name: str, side: str) -> None:
@@ -27,6 +28,8 @@ def _declare_triangle(name: str, side: str) -> None:
     def triangle(input: Tensor, diagonal: int = 0) -> Tensor:
         if input.ndim < 2:
             raise RuntimeError(f"{name}: input tensor must have at least 2 dimensions")
+        if ledger.overwriting is input and input.ndim > 3:  # it is then computed apart and copied back
+            check_distinct_elements(input)
         result = compute(lambda x: keep(x, diagonal), [input], input.shape, input.dtype)
         return backward.record(result, [input], diagonal=diagonal)
 

@@ -1,0 +1,93 @@
+"""The short, seeded run. `python -m tests.differential` is the long one."""
+
+from contextlib import suppress
+from random import Random
+
+import pytest
+from hypothesis import HealthCheck, Phase, given, settings
+from hypothesis import strategies as st
+
+pytest.importorskip("torch", reason="the differential tests compare with real PyTorch, which is not installed")
+
+from engine.tensor.declare import OPERATORS
+from tests.differential.programs import run_chain, run_single, sampled_operators
+from tests.differential.twins import Difference, OracleFault, Refused, Twins, minimised, replay
+
+PROGRAMS_EACH = 6
+PATIENCE = 60
+
+WITHOUT_A_SAMPLE = {
+    "apply_": "x = torch.ones(2, 3).t(); y = x.apply_(lambda value: value + 1)",
+    "backward": "x = torch.ones(2, requires_grad=True); (x * x).sum().backward(); grad = x.grad",
+    "data_ptr": "x = torch.ones(2, 3); gap = x[1].data_ptr() - x.data_ptr()",
+    "dim_order": "order = torch.ones(2, 3, 4).permute(2, 0, 1).dim_order()",
+    "from_numpy": "x = torch.from_numpy(__import__('numpy').arange(6).reshape(2, 3).T)",
+    "multinomial": "x = torch.multinomial(torch.tensor([[0.0, 1.0], [1.0, 0.0]]), 1)",
+    "numpy": "strides = torch.ones(2, 3).t().numpy().strides",
+    "resize": "x = torch.ones(2, 3); y = x.resize(3, 2)",
+    "set_": "x = torch.ones(2, 3).t(); y = torch.empty(0).set_(x)",
+    "untyped_storage": "size = torch.ones(2, 3)[0].untyped_storage().nbytes()",
+}
+"""Operators whose arguments or results are not tensors that can be drawn. `cuda` has no oracle on a CPU."""
+
+
+def full_name(operator):
+    return f"{operator.modules[0] if operator.modules else 'Tensor'}.{operator.name}"
+
+
+@pytest.mark.parametrize("operator", sampled_operators(), ids=full_name)
+def test_each_operator_agrees_and_succeeds_at_least_once(operator):
+    succeeded = False
+    for seed in range(PATIENCE):
+        if succeeded and seed >= PROGRAMS_EACH:
+            break
+        try:
+            with suppress(Refused, OracleFault):
+                succeeded |= bool(run_single(Random(f"{operator.name} {seed}"), operator).succeeded)
+        except Difference as difference:
+            raise minimised(difference) from None
+    assert succeeded, "its sample never made a call that PyTorch accepts"
+
+
+def test_every_operator_has_a_sample_or_a_program():
+    unsampled = {operator.name for operator in OPERATORS if operator.sample is None}
+    assert unsampled == {*WITHOUT_A_SAMPLE, "cuda"}
+
+
+@pytest.mark.parametrize("name", WITHOUT_A_SAMPLE)
+def test_operators_without_a_sample_agree(name):
+    assert Twins().run(WITHOUT_A_SAMPLE[name])
+
+
+@settings(
+    max_examples=200,
+    derandomize=True,
+    database=None,
+    deadline=None,
+    phases=[Phase.generate],  # `minimised` shrinks by lines, which reads better and is much quicker
+    suppress_health_check=list(HealthCheck),
+)
+@given(st.randoms(use_true_random=False))
+def test_chains_of_operators_agree(random):
+    try:
+        with suppress(Refused, OracleFault):
+            run_chain(random)
+    except Difference as difference:
+        raise minimised(difference) from None
+
+
+@pytest.mark.parametrize(
+    ("in_pytorch", "in_the_engine", "noticed"),
+    [
+        ("x.t()", "x.t().contiguous()", "strides"),
+        ("x.detach()", "x.detach().clone()", "shares storage"),
+        ("x.detach() + 1", "x.detach() + 1.01", "values"),
+        ("x * 1", "x + 0", "graph"),
+        ("x.detach().clone().add_(0)", "x.detach().clone()", "version"),
+        ("x.view(5)", "x.view(6)", "error"),
+    ],
+)
+def test_the_comparison_notices_a_planted_difference(in_pytorch, in_the_engine, noticed):
+    planted = f"y = {in_pytorch} if '__file__' in vars(torch) else {in_the_engine}"
+    difference = replay(["x = torch.ones(2, 3, requires_grad=True)", planted])
+    assert difference.what.startswith(noticed)
