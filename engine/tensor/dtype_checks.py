@@ -6,7 +6,7 @@ import math
 
 import ml_dtypes
 
-from engine.layout import broadcast_shapes
+from engine.layout import Shape, broadcast_shapes
 from engine.tensor.dtypes import BOOLEAN, FLOATING, INTEGRAL, DType, can_cast, result_type
 from engine.tensor.kernels import Kernel, allocate, elementwise
 from engine.tensor.storage import ledger
@@ -30,14 +30,19 @@ def require(accepted: Categories, kernel: str, dtype: DType) -> DType:
     return dtype
 
 
+def refused_in_place(shape: Shape, dtype: DType) -> bool:
+    """Whether a result is for an in-place operator whose target cannot take it. That is reported before all else."""
+    target = ledger.overwriting
+    return target is not None and (target.shape != shape or not can_cast(dtype, target.dtype))
+
+
 def restricted(accepted: Categories, routine: str, kernel: Kernel, *operands: Operand) -> Tensor:
     """`elementwise` for a kernel that exists for some dtypes only. A clash of shapes is reported first."""
     dtype = result_type(*operands)
     if dtype.category not in accepted:
         shape = broadcast_shapes(*[operand.shape for operand in operands if isinstance(operand, Tensor)])
-        target = ledger.overwriting
-        if target is not None and (target.shape != shape or not can_cast(dtype, target.dtype)):
-            return allocate(shape, dtype)  # for the in-place form to refuse
+        if refused_in_place(shape, dtype):
+            return allocate(shape, dtype)
     return elementwise(kernel, *operands, dtype=require(accepted, routine, dtype))
 
 

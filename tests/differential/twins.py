@@ -63,6 +63,10 @@ class Twins:
             self._agree("error", real_error, our_error)
             if real_error is None:
                 self._compare_all(known, line)
+            elif real_error[1].startswith(("ZeroDivisionError", "index")):  # PyTorch may have written part of the way
+                for _, real, ours in self._values():
+                    if facts.is_tensor(real) and real.untyped_storage().nbytes():
+                        memory_of(real)[:] = ours.untyped_storage().load().view(np.uint8)
         return real_error is None
 
     def tensors(self):

@@ -9,15 +9,16 @@ import numpy as np
 from engine.autograd.derivatives import Needs, derivative
 from engine.autograd.saved import wrapped
 from engine.tensor.declare import operator
-from engine.tensor.dtype_checks import NUMBERS, check_fits, restricted
+from engine.tensor.dtype_checks import NUMBERS, check_fits, refused_in_place, restricted
 from engine.tensor.dtypes import DType, bool_, floating, number_dtype, result_type
 from engine.tensor.kernels import Kernel, cast, elementwise
 from engine.tensor.operators.constructors import zeros_like
 from engine.tensor.operators.scalar_arithmetic import scaled
 from engine.tensor.operators.underived import record_underived
 from engine.tensor.samples import Call, Draw, call, with_an_operand
-from engine.tensor.storage import Array
+from engine.tensor.storage import Array, ledger
 from engine.tensor.tensor import Number, Operand, Tensor, tracks
+from engine.tensor.writing import check_distinct_elements, check_no_overlap
 
 _UNSET: Any = object()
 
@@ -34,12 +35,15 @@ def _scaled_sum(combine: Kernel, input: Operand, other: Operand, alpha: Number) 
     if alpha == 1 and type(alpha) is int:
         return elementwise(combine, input, other)
     dtype = result_type(input, other)
+    result = elementwise(lambda a, b: combine(a, cast(alpha, dtype) * b), input, other)
+    if refused_in_place(result.shape, dtype):
+        return result
     if isinstance(alpha, bool) and dtype is not bool_:
         raise RuntimeError("Boolean alpha only supported for Boolean results.")
     if isinstance(alpha, float) and not dtype.is_floating_point:
         raise RuntimeError("For integral input tensors, argument alpha must be a whole number.")
     check_fits(alpha, dtype)
-    return elementwise(lambda a, b: combine(a, cast(alpha, dtype) * b), input, other)
+    return result
 
 
 @derivative("AddBackward0")
@@ -125,8 +129,17 @@ def mul(input: Operand, other: Operand) -> Tensor:
 def _dividing(routine: str, kernel: Kernel, input: Operand, other: Operand) -> Tensor:
     """For quotients and remainders that stay whole numbers, where there is no infinity to give."""
 
+    dtype = result_type(input, other)
+
     def checked(dividend: Array, divisor: Array) -> Array:
-        if divisor.dtype.kind != "f" and not divisor.all():
+        if (
+            divisor.dtype.kind != "f"
+            and not divisor.all()
+            and not refused_in_place(np.broadcast(dividend, divisor).shape, dtype)
+        ):
+            if ledger.overwriting is not None:
+                check_distinct_elements(ledger.overwriting)
+                check_no_overlap(ledger.overwriting, other)
             raise RuntimeError("ZeroDivisionError")
         return kernel(dividend, divisor)
 

@@ -54,7 +54,7 @@ def _runs(input: Tensor, dim: int | None, sort: bool, wanted: tuple[bool, bool],
     starts[1:] = (rows[order[1:]] != rows[order[:-1]]).any(1)
     groups = np.cumsum(starts) - 1
     inverse = groups[np.argsort(order)]
-    flat = dim is None or (input.ndim == 1 and not sort)
+    flat = dim is None or (dim == 0 and input.ndim == 1 and not sort)
     distinct = _trimmed(items[order[starts]], input.dtype, input.device, len(rows) if flat and not sort else 0)
     if dim is not None:
         distinct._layout = distinct.movedim(0, dim)._layout if len(rows) else fresh_layout(input.shape)

@@ -15,7 +15,7 @@ from engine.tensor.dtypes import bool_, int32, int64
 from engine.tensor.kernels import Form, cast, compute, has_values, values
 from engine.tensor.operators.matrix_products import check_expands
 from engine.tensor.operators.scalar_arithmetic import scaled
-from engine.tensor.operators.scattering import Combine, overwrite, stray_index
+from engine.tensor.operators.scattering import Combine, check_sources_apart, overwrite, stray_index
 from engine.tensor.operators.underived import check_can_track
 from engine.tensor.samples import Call, Draw, call
 from engine.tensor.storage import Array, ledger
@@ -86,6 +86,7 @@ def index_add(input: Tensor, dim: int, index: Tensor, source: Tensor, *, alpha: 
         raise RuntimeError(
             f"source tensor shape must match self's but for dim {dim}: {list(source.shape)}, {list(input.shape)}"
         )
+    check_sources_apart(input, index, source)
     if (input.numel() or input.ndim < 2) and (stray := stray_index(index, 0, _length(input, dim))) is not None:
         if input.ndim > 1 and dim in (0, input.ndim - 1) and alpha == 1 and index.dtype is int64:  # done as a scatter
             raise RuntimeError(f"index {stray} is out of bounds for dimension {dim} with size {input.shape[dim]}")
@@ -124,6 +125,7 @@ def index_copy(input: Tensor, dim: int, index: Tensor, source: Tensor) -> Tensor
         raise RuntimeError(f"index_copy_(): Source/destination tensor must have same slice shapes along dim {dim}")
     if index.numel() != _length(source, dim):
         raise IndexError(f"index_copy_(): Number of indices ({index.numel()}) should be equal to source.size({dim})")
+    check_sources_apart(input, index, source)
     _check_has_slices(input, dim, index)
     if source.numel() and (stray := stray_index(index, 0, _length(input, dim))) is not None:
         raise IndexError(

@@ -96,8 +96,8 @@ pointwise("cos", "The cosine.", np.cos, lambda grad, self: grad * -self.sin())
 pointwise("tan", "The tangent.", np.tan, lambda grad, result: grad * plus(result**2, 1))
 pointwise("sinh", "The hyperbolic sine.", np.sinh, lambda grad, self: grad * self.cosh())
 pointwise("cosh", "The hyperbolic cosine.", np.cosh, lambda grad, self: grad * self.sinh())
-pointwise("deg2rad", "Degrees to radians.", np.deg2rad, lambda grad: grad * (math.pi / 180))
-pointwise("rad2deg", "Radians to degrees.", np.rad2deg, lambda grad: grad * (180 / math.pi))
+pointwise("deg2rad", "Degrees to radians.", np.deg2rad, lambda grad: times(grad, math.pi / 180))
+pointwise("rad2deg", "Radians to degrees.", np.rad2deg, lambda grad: times(grad, 180 / math.pi))
 
 _INVERSES: dict[str, tuple[str, Callable[..., Tensor]]] = {
     "sin": ("sine", lambda grad, self: grad * plus(-self * self, 1).rsqrt()),

@@ -17,8 +17,9 @@ from engine.tensor.operators.constructors import zeros_like
 from engine.tensor.operators.selection import choose
 from engine.tensor.operators.underived import record_underived
 from engine.tensor.samples import Call, Draw, call
-from engine.tensor.storage import Array
+from engine.tensor.storage import Array, ledger
 from engine.tensor.tensor import Operand, Tensor
+from engine.tensor.writing import check_distinct_elements, check_no_overlap
 
 Combine = Callable[[Array, Any, Any], None]
 """Puts values into an array at some places, as `np.add.at` does."""
@@ -35,6 +36,14 @@ def stray_index(index: Tensor, low: int, size: int) -> int | None:
     entries = values(index)
     strays = entries[(entries < low) | (entries >= size)]
     return int(strays[0]) if strays.size else None
+
+
+def check_sources_apart(input: Tensor, *sources: Operand) -> None:
+    """In place, these operators may not even read from the very tensor that they write to."""
+    if ledger.overwriting is input:
+        check_distinct_elements(input)
+        for source in sources:
+            check_no_overlap(input, source, same_is_fine=False)
 
 
 def _check_scatter(input: Tensor, dim: int, index: Tensor, src: Operand) -> None:
@@ -59,6 +68,7 @@ def _check_scatter(input: Tensor, dim: int, index: Tensor, src: Operand) -> None
             f"Expected index {list(index.shape)} to be no larger than self {list(input.shape)}, but for dim {dim}, "
             f"nor than src {list(available)}"
         )
+    check_sources_apart(input, index, src)
     if not isinstance(src, Tensor):
         check_fits(src, input.dtype)
     if (stray := stray_index(index, 0, sizes[dim])) is not None:

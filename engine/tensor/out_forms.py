@@ -1,0 +1,71 @@
+"""The `out=` form of any operator: compute as usual, then write the results into the tensors given."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from engine.autograd.mode import mode
+from engine.tensor.refusals import unsupported_argument
+from engine.tensor.results import NamedResult, named_result
+from engine.tensor.tensor import Tensor, tracks
+from engine.tensor.writing import (
+    assign,
+    check_castable,
+    check_distinct_elements,
+    check_no_overlap,
+    deferring,
+    finish_write,
+    grow,
+)
+
+_OWN_RULES = {"argsort", "deg2rad", "diff", "kron", "nan_to_num", "nanmean", "rad2deg", "slice_scatter", "take"}
+"""In PyTorch their `out=` form is a separate routine, which resizes or writes in a way of its own."""
+_ONLY_ALONG_A_DIM = {"median", "nanmedian", "prod", "std", "sum", "var"}
+
+
+def _follows_the_common_rule(name: str, args: Sequence[Any], kwargs: dict[str, Any]) -> bool:
+    if name in _ONLY_ALONG_A_DIM:
+        return len(args) > 1 or "dim" in kwargs
+    if name == "where":
+        return len(args) == 3 and all(isinstance(arg, Tensor) for arg in args)
+    if name == "matmul":
+        return all(arg.ndim == 2 for arg in args) or all(arg.ndim > 2 for arg in args)
+    return name not in _OWN_RULES and not kwargs.get("as_tuple")
+
+
+@functools.cache
+def _named_for_out(result_type: type[NamedResult]) -> type[NamedResult]:
+    return named_result(f"{result_type.__name__.rpartition('.')[2]}_out", *result_type.__match_args__)
+
+
+def write_out(name: str, forward: Callable[..., Any], out: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+    """An `out` of another shape is resized, and then takes the result's strides."""
+    if not _follows_the_common_rule(name, args, kwargs):
+        unsupported_argument(name, "out")
+    returned, recordings = deferring(forward, *args, **kwargs)
+    results, targets = ((value,) if isinstance(value, Tensor) else value for value in (returned, out))
+    if isinstance(out, Tensor) != isinstance(returned, Tensor) or len(targets) != len(results):
+        wanted = "Tensor" if isinstance(returned, Tensor) else f"tuple of {len(results)} Tensors"
+        raise TypeError(f"{name}(): argument 'out' must be {wanted}, not {type(out).__name__}")
+    if recordings or (mode.grad_enabled and any(map(tracks, targets))):
+        raise RuntimeError(
+            f"{name}(): functions with out=... arguments don't support automatic differentiation, "
+            "and an argument requires grad."
+        )
+    operands = [item for arg in (*args, *kwargs.values()) for item in (arg if isinstance(arg, list | tuple) else [arg])]
+    for target, result in zip(targets, results, strict=True):
+        check_castable(result, target)
+        if target._layout.shape != result._layout.shape:
+            layout = result._layout._replace(offset=target._layout.offset)
+            grow(target._storage, layout.extent * target._dtype.itemsize)
+            target._layout = layout
+        check_distinct_elements(target)
+        for operand in operands:
+            check_no_overlap(target, operand)
+        assign(target, result)
+        finish_write(target)
+    if isinstance(returned, NamedResult):
+        return _named_for_out(type(returned))(targets)
+    return out if isinstance(returned, Tensor) else tuple(targets)
