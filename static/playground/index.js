@@ -57,6 +57,7 @@ export async function open(page) {
       if (!isOpen || !canAdd(name)) return;
       settings.calls.push(firstCall(name, shapes[settings.calls.length] ?? []));
       await run(true);
+      calls.scrollIntoView({ block: "nearest" });
     });
   }
 

@@ -86,12 +86,10 @@ function fly(motion, { air }, flights, start, lift) {
     air.append(flier);
     const path = [0, 0.15, 0.3, 0.5, 0.7, 0.85, 1].map((offset) => {
       const mix = (/** @type {keyof Box} */ key) => from[key] + (box[key] - from[key]) * offset;
-      const at = {
-        x: mix("x"),
-        y: mix("y") - lift * 4 * offset * (1 - offset),
-        width: mix("width"),
-        height: mix("height"),
-      };
+      // A cell keeps its proportions, or its value would be stretched.
+      const width = (box.width * mix("height")) / box.height;
+      const rise = lift * 4 * offset * (1 - offset);
+      const at = { x: mix("x") + (mix("width") - width) / 2, y: mix("y") - rise, width, height: mix("height") };
       return { offset, transform: over(box, at), visibility: offset === 0 ? "hidden" : "visible" };
     });
     motion.animate(flier, path, { delay, duration, easing: "ease-in-out" }, () => {

@@ -12,7 +12,14 @@ const STAGE_MARGINS = 34;
 /** With more tensors than this in a trace, nobody expects to see all at once. */
 const FEW_TENSORS = 32;
 
-/** @typedef {{roomAt: (index: number) => Room, width: number, height: number, isCrowded: boolean}} Framing */
+/**
+ * @typedef {object} Framing
+ * @property {(index: number) => Room} roomAt
+ * @property {number} width
+ * @property {number} height
+ * @property {boolean} isCrowded not everything fits at every step
+ * @property {{width: number, height: number}} stage the size that it was made for
+ */
 
 /** What the stage should fit: never less than the trace's frame. @param {Framing} framing @param {Plan} plan */
 export function boundsOf(framing, plan) {
@@ -51,6 +58,7 @@ export function frameTrace(context, history, stage) {
       return {
         roomAt: () => room,
         isCrowded: false,
+        stage,
         width: Math.max(0, ...plans.map(({ width }) => width)),
         height: Math.max(0, ...plans.map(({ height }) => height)),
       };
@@ -63,7 +71,7 @@ export function frameTrace(context, history, stage) {
     return { ...room, foresee: (/** @type {Life} */ home) => (home.id === viewed ? [index + 1] : []) };
   };
   const { width, height } = roomFor(1);
-  return { roomAt, width, height, isCrowded: true };
+  return { roomAt, width, height, isCrowded: true, stage };
 }
 
 /** The picture is at its fullest at some step that makes a tensor. @param {ViewContext} context @param {History} history */

@@ -23,6 +23,8 @@ import { sumWordings } from "./wording.js";
 /** @import { Room } from "./plan.js" */
 /** @import { Choices, Probe, Scene } from "./scene.js" */
 
+const RESIZE_TOLERANCE = 56;
+
 /** @type {CreateView} */
 export function createView(host, context) {
   const { trace, selection } = context;
@@ -46,6 +48,9 @@ export function createView(host, context) {
     label: t("layout.picture"),
     minScale: SMALLEST_SCALE,
     onResize() {
+      // A caption that takes one more line is no reason to lay everything out anew, in the middle of a flight.
+      const { width, height } = stage.size();
+      if (width === framing?.stage.width && Math.abs(height - framing.stage.height) < RESIZE_TOLERANCE) return;
       framing = null;
       redraw();
     },

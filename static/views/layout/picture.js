@@ -154,9 +154,12 @@ function drawMarks(scene, groups, probe) {
   }
 
   const { parent } = placeOf(scene.history, probe.group.home.id, cell, scene.moment.index);
-  const source = parent && groups.find(({ group }) => group.home.id === parent.storage);
+  const source = groups.find(({ group }) => group.home.id === parent?.storage);
   const isNews = !probe.resting || probe.group.home.born === scene.moment.index;
-  return [...threads, ...(source && isNews ? drawProvenance(source, parent.cell, slot) : []), ...rings];
+  // Unasked, a line to another row would cut through the cards between.
+  const isLined = !probe.resting || source?.group.y === probe.group.y;
+  const [line, ...sourceRings] = source && parent && isNews ? drawProvenance(source, parent.cell, slot) : [];
+  return [...threads, isLined && line, ...sourceRings, ...rings];
 }
 
 /** @param {Box} box @param {Record<string, string | number>} attributes */

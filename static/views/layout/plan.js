@@ -11,6 +11,7 @@ import { measureCard, measureStorage } from "./sizes.js";
 
 const CARD_GAP = 12;
 const GROUP_GAP = 24;
+const NARROWEST_GROUP = 280;
 export const LINK_HEIGHT = 22;
 /** Beside cards that wrap, the way down to their storage. */
 export const GUTTER = 14;
@@ -38,7 +39,10 @@ const PEEK = 130;
  * @param {Figure[]} figures @param {Room} room @returns {Plan}
  */
 export function planPicture(figures, room) {
-  const arrange = createArranger(room);
+  const arrange = chooseArranger(
+    figures.filter(({ urgency }) => urgency >= URGENCY.NEEDED),
+    room,
+  );
   /** @type {Figure[]} */
   const shown = [];
   let picture = arrange(shown);
@@ -57,6 +61,19 @@ export function planPicture(figures, room) {
     }
   }
   return { ...picture, folded: figures.filter((figure) => !shown.includes(figure)) };
+}
+
+/**
+ * Where the storages that a step needs would not be in sight together, they are narrowed until they share a row.
+ * @param {Figure[]} needed @param {Room} room
+ */
+function chooseArranger(needed, room) {
+  const atEase = createArranger(room, room.width);
+  const { height, groups } = atEase(needed);
+  const share = (room.width + GROUP_GAP) / groups.length - GROUP_GAP - 1;
+  if (height <= room.height || groups.length < 2 || share < NARROWEST_GROUP) return atEase;
+  const narrowed = createArranger({ ...room, foresee: () => [] }, share);
+  return narrowed(needed).height < height ? narrowed : atEase;
 }
 
 /** @param {{groups: Group[]}} picture */
@@ -108,10 +125,10 @@ function remember(compute) {
   return (key) => known.get(key) ?? known.set(key, compute(key)).get(key);
 }
 
-/** @param {Room} room */
-function createArranger(room) {
-  const cardRoom = room.width - GUTTER;
-  const storageSize = remember((/** @type {Life} */ home) => measureStorage(home, room.width));
+/** @param {Room} room @param {number} widest the most that one storage and its tensors may take */
+function createArranger(room, widest) {
+  const cardRoom = widest - GUTTER;
+  const storageSize = remember((/** @type {Life} */ home) => measureStorage(home, widest));
   const cardOf = remember((/** @type {Figure} */ figure) => {
     const tensor = /** @type {Tensor} */ (figure.tensor);
     const size = measureCard(tensor, figure.home, figure.title, cardRoom);
@@ -125,8 +142,8 @@ function createArranger(room) {
       const sizes = present.slice(0, 8).map((life) => measureCard(life.layouts[0], home, "", cardRoom));
       return wrap(sizes, cardRoom, CARD_GAP)[0] ?? [];
     });
-    const widest = rows.reduce((best, row) => (rowWidth(row, CARD_GAP) > rowWidth(best, CARD_GAP) ? row : best), []);
-    return { width: rowWidth(widest, CARD_GAP), count: widest.length, height: rowHeight(rows.flat()) };
+    const fullest = rows.reduce((best, row) => (rowWidth(row, CARD_GAP) > rowWidth(best, CARD_GAP) ? row : best), []);
+    return { width: rowWidth(fullest, CARD_GAP), count: fullest.length, height: rowHeight(rows.flat()) };
   });
 
   /** @param {Life} home @param {Figure[]} figures */

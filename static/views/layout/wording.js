@@ -30,7 +30,7 @@ export function sumWordings({ group, card, index, byte, resting }, storage) {
   });
   const subscript = `[${index.join(", ") || "()"}]`;
   // An expression such as `a + b` would not take the subscript as a whole.
-  const name = figure.name.includes(" ") && figure.standing ? `(${figure.name})` : figure.name;
+  const name = figure.standing && figure.name.includes(" ") ? "" : figure.name;
   const sum = (/** @type {string[]} */ parts, plus = " + ") => `${[tensor.offset, ...parts].join(plus)} = ${result}`;
   const whole = `${name}${subscript} → ${sum(terms)}`;
   const moving = terms.filter((_, dim) => index[dim] !== 0);

@@ -1,0 +1,67 @@
+"""Reads back what the Layout tab has drawn."""
+
+CELLS = """(cells) => cells.map((cell) => {
+    const face = cell.querySelector("rect");
+    const { x, y, width } = face.getBoundingClientRect();
+    return {
+        x: Math.round(x + width / 2),
+        y: Math.round(y),
+        text: cell.querySelector("text:not(.layout-tag)")?.textContent ?? null,
+        tag: cell.querySelector(".layout-tag")?.textContent ?? null,
+        fill: getComputedStyle(face).fill,
+        marks: [...cell.classList],
+    };
+})"""
+
+
+class LayoutPicture:
+    def __init__(self, reader):
+        self.view = reader.view
+
+    def card(self, name):
+        return self.view.locator(f'.layout-card[data-name="{name}"]')
+
+    def storage(self, name):
+        """The storage under the tensor with this name."""
+        return self.card(name).locator("xpath=..").locator(".layout-storage")
+
+    def names(self):
+        return self.attributes(".layout-card", "data-name")
+
+    def attributes(self, selector, name):
+        return self.view.locator(selector).evaluate_all("(all, name) => all.map((e) => e.getAttribute(name))", name)
+
+    def cells(self, name):
+        return self.card(name).locator(".layout-cell").evaluate_all(CELLS)
+
+    def slots(self, name):
+        return self.storage(name).locator(".layout-cell").evaluate_all(CELLS)
+
+    def rows(self, name):
+        """The values in a grid, as they stand on the screen."""
+        cells = sorted(self.cells(name), key=lambda cell: cell["x"])
+        return [" ".join(c["text"] for c in cells if c["y"] == y) for y in sorted({cell["y"] for cell in cells})]
+
+    def strip(self, name):
+        return " ".join(slot["text"] for slot in self.slots(name))
+
+    def jumps(self, name):
+        """The labels of the arcs, in reading order."""
+        return (
+            self.storage(name)
+            .locator(".layout-jump")
+            .evaluate_all(
+                """(arcs) => arcs.sort((a, b) => a.dataset.order - b.dataset.order).map((arc) => arc.textContent)"""
+            )
+        )
+
+    def text(self, name, part):
+        """The `sum`, `reading`, `facts` or `usage` on a tensor's storage."""
+        return self.storage(name).locator(f".layout-{part}").text_content()
+
+    def hover(self, name, position):
+        self.card(name).locator(".layout-cell").nth(position).hover()
+
+    def lit(self):
+        """The elements and the storage cells that are ringed."""
+        return self.attributes("[data-lit]", "data-lit"), self.attributes("[data-lit-slot]", "data-lit-slot")

@@ -1,0 +1,52 @@
+"""The playground writes and runs a program from drags and clicks."""
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.browser.layout_picture import LayoutPicture
+
+
+@pytest.fixture
+def panel(reader):
+    reader.visit("/?playground")
+    expect(LayoutPicture(reader).card("x").locator(".layout-cell").first).to_have_attribute("data-value", "0")
+    return reader.page.locator(".playground")
+
+
+def add(reader, panel, operator):
+    count = panel.locator("li").count()
+    panel.locator(".playground-palette").get_by_role("button", name=operator, exact=True).click()
+    expect(panel.locator("li")).to_have_count(count + 1)
+    reader.settle()
+
+
+def test_dragging_rewrites_the_code_and_the_picture(reader, panel):
+    picture = LayoutPicture(reader)
+    panel.get_by_label("Stride of dim 1").fill("2")
+    panel.get_by_label("offset").fill("9")
+    expect(picture.card("x").locator(".layout-cell").first).to_have_attribute("data-value", "9")
+    assert picture.rows("x") == ["9 11 13", "12 14 16"]
+    assert "x = torch.arange(24).as_strided((2, 3), (3, 2), 9)" in reader.code()
+
+
+def test_a_failing_operator_is_shown_and_can_be_taken_away(reader, panel):
+    picture = LayoutPicture(reader)
+    add(reader, panel, "transpose")
+    add(reader, panel, "view")
+    assert reader.code().strip().endswith("a = x.transpose(0, 1)\nb = a.view(-1)")
+    assert picture.attributes(".layout-card.spotted", "data-name") == ["a"]
+
+    panel.get_by_label("Remove view").click()
+    add(reader, panel, "reshape")
+    assert picture.rows("b") == ["0 3 1 4 2 5"]
+
+    panel.get_by_label("shape of reshape").select_option("2, 3")
+    expect(picture.card("b").locator(".layout-shape")).to_have_text("(2, 3)")
+
+
+def test_every_operator_works_at_the_first_click(reader, panel):
+    for operator in panel.locator(".playground-palette button").all_text_contents():
+        add(reader, panel, operator)
+        assert reader.badges(4) not in ([], ["fails"]) or operator == "contiguous", operator
+        panel.get_by_label(f"Remove {operator}").click()
+        expect(panel.locator("li")).to_have_count(0)
