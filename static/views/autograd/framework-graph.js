@@ -1,7 +1,7 @@
 // The picture of a hand-written autograd: its values as boxes, its operations as pills, inputs to the left.
 
 import { formatTuple, t } from "../../player/text.js";
-import { briefly, valuesText } from "../graph/cast.js";
+import { briefly, rounded, valuesText } from "../graph/cast.js";
 import { strandedRegion } from "../graph/fates.js";
 import { emptyPicture, joinParallel, marksOf } from "../graph/picture.js";
 import { trim } from "../graph/trim.js";
@@ -14,10 +14,6 @@ import { isNumber, tiesOf } from "./framework.js";
 
 const MOST_LINES = 3;
 const GRADIENT = /grad|adjoint|deriv/i;
-
-/** @param {string} text */
-const rounded = (text) =>
-  text.replace(/-?\d+\.\d{4,}(e[+-]?\d+)?/g, (number) => String(Number(Number(number).toPrecision(4))));
 
 /**
  * An instance's numbers and arrays, by attribute. Its gradient is listed even while it is None.
@@ -66,7 +62,7 @@ export function frameworkGraph(cast, { values, operations }, opened) {
   const running = active.find(isOperation);
   const globals = Object.values(state.names).filter((id) => parts.has(id));
   const graph = {
-    ids: [...parts.keys()].reverse(),
+    ids: [...parts.keys()],
     roots: [...new Set([...globals.slice(-12), ...cast.pointed])].filter((id) => parts.has(id)),
     targets: (/** @type {string} */ id) => [...new Set(ties.get(id)?.map((tie) => tie.to))],
     fate: cast.fate,

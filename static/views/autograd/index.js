@@ -16,7 +16,7 @@ import { savedBytes, scopeTitle, TorchGraph } from "./torch-graph.js";
 /** @import { Cast } from "../graph/cast.js" */
 /** @import { Picture } from "../graph/picture.js" */
 
-const MOST_SCOPE_BUTTONS = 3;
+const MOST_SCOPE_BUTTONS = 2;
 
 /**
  * The two lines of a version mismatch: where a node saved a tensor, and where that was changed.

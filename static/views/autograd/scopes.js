@@ -23,7 +23,8 @@ import { append } from "../graph/picture.js";
 
 export const PARAMETERS = "parameters#";
 const SMALL_GRAPH = 8;
-const RECENT_ITERATIONS = 3;
+const SMALL_AT_ONCE = 10;
+const RECENT_ITERATIONS = 2;
 const WINDOW = 36;
 const WINDOW_STEP = 12;
 
@@ -46,12 +47,15 @@ export function surveyScopes(steps) {
   /** @type {Map<string, Saved[]>} as each node first had them: a released value no longer says what it was */
   const saved = new Map();
   const loops = new Map();
-  let total = 0;
+  const alive = new Set();
+  let [total, peak] = [0, 0];
   for (const step of steps) {
+    for (const id of step.freed ?? []) alive.delete(id);
     for (const [id, { kind, scope = [], saved: values }] of Object.entries(step.objects ?? {})) {
       if (values?.length && !values[0].released) saved.set(id, values);
       if (kind !== "node") continue;
       total++;
+      peak = Math.max(peak, alive.add(id).size);
       scope.forEach((entry, depth) => {
         sizes.set(entry, (sizes.get(entry) ?? 0) + 1);
         if (depth && !isIteration(entry)) parents.add(scope[depth - 1]);
@@ -62,7 +66,7 @@ export function surveyScopes(steps) {
       });
     }
   }
-  return { sizes, turns, parents, saved, total };
+  return { sizes, turns, parents, saved, total, peak };
 }
 
 /** @typedef {ReturnType<typeof surveyScopes>} Survey */
@@ -112,7 +116,7 @@ export function bundleNodes(cast, survey, choices, attention) {
     if (scope === PARAMETERS) return parameters <= 2;
     if (forced.has(scope) || survey.total <= SMALL_GRAPH) return true;
     if (isIteration(scope)) return current.has(scope);
-    return survey.parents.has(scope) && outer.every(isIteration);
+    return survey.peak <= SMALL_AT_ONCE || (survey.parents.has(scope) && outer.every(isIteration));
   }
 
   /** @type {Map<string, Bundle>} */

@@ -105,3 +105,10 @@ export function briefly(text) {
   const end = text.lastIndexOf(",", BRIEF - 4);
   return `${text.slice(0, end < 0 ? text.indexOf(",") : end)}, …]`;
 }
+
+/**
+ * Long fractions to four significant digits.
+ * @param {string} text
+ */
+export const rounded = (text) =>
+  text.replace(/^-?\d+\.\d{5,}(e[+-]?\d+)?$/, (number) => String(Number(Number(number).toPrecision(4))));

@@ -22,7 +22,8 @@ import { append } from "./picture.js";
 export const TRACK_GAP = 8;
 /** Between two links, a link and a unit, and two units. */
 const GAPS = [3, 16, 28];
-const MOST_WRAPPED_LINKS = 4;
+const UNLINKED_GAP = 24;
+const MOST_WRAPPED_LINKS = 6;
 /** The width that a band gives up to have one link fewer cross the break. */
 const LINK_COST = 200;
 
@@ -62,7 +63,8 @@ export function pack(slots, paths, wrapAt) {
   const bands = groups.map((group, band) => {
     const left = band ? margin : 0;
     let x = left;
-    for (const column of group) {
+    for (const [index, column] of group.entries()) {
+      if (column.some(isUnit) && group[index - 1]?.some(isUnit)) x += UNLINKED_GAP;
       const right = x + widthOf(column);
       for (const slot of column) Object.assign(slot, { left: x, right });
       x = right + gutterAfter(column[0].column);

@@ -15,6 +15,8 @@ import { LINE_HEIGHT, paddingOf } from "./ruler.js";
 const NOWHERE = { x: 0, y: 0, width: 0, height: 0 };
 const APPEAR = { opacity: [0, 1] };
 const GLIDE_MS = 320;
+/** A label this narrow fits between any two columns, whether or not room was kept for it. */
+const SHORT_LABEL = 48;
 
 /** @type {(base: string, marks: string[]) => string} */
 const classes = (base, marks) => [base, ...marks.map((mark) => `is-${mark}`)].join(" ");
@@ -175,7 +177,7 @@ export function createPainter(content, ruler, motion) {
 
   /** @type {(group: SVGGElement, item: { link: Link, route: Route }) => void} */
   function drawLabel(group, { link, route }) {
-    const text = ruler.fit(link.label, "line", route.room - 10);
+    const text = ruler.fit(link.label, "line", Math.max(route.room - 10, SHORT_LABEL));
     const width = ruler.width(text, "line") + 10;
     const shape = svg("rect", { x: -width / 2, y: -9, width, height: 17, rx: 5 });
     fill(group, shape, svg("text", { y: 4 }, text), text !== link.label && svg("title", {}, link.label));

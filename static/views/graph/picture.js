@@ -92,7 +92,8 @@ export function joinParallel(links) {
   return [...bundles].map(([id, bundle]) => {
     const labels = [...new Set(bundle.map((link) => link.label).filter(Boolean))];
     const label = labels.length > 2 ? `${labels[0]} +${labels.length - 1}` : labels.join(", ");
-    const shown = bundle.find((link) => !link.marks.includes("gone")) ?? bundle[0];
+    const standing = bundle.filter((link) => !link.marks.includes("gone"));
+    const shown = standing.find((link) => link.label) ?? standing[0] ?? bundle[0];
     return { ...shown, id, label };
   });
 }

@@ -7,7 +7,7 @@
 /** @typedef {{ id: string, region: Region, rect: Rect, label: string }} Outline */
 
 const PADDING = 15;
-const LABEL_HEIGHT = 17;
+const LABEL_HEIGHT = 19;
 
 /** @type {(rects: Rect[]) => Rect} */
 export function enclose(rects) {

@@ -139,7 +139,14 @@ export class Scene {
       return first;
     };
     const [reachedBy, leadsTo] = [firstName("from", "to"), firstName("to", "from")];
-    for (const tie of ties) tie.leftward ||= (leadsTo.get(tie.to) ?? Infinity) < (reachedBy.get(tie.from) ?? Infinity);
+    const nearness = [...leadsTo.keys()];
+    const pairs = new Set(ties.map(({ from, to }) => `${from}>${to}`));
+    for (const tie of ties) {
+      const { from, to } = tie;
+      // Of two links that run both ways, one leads away.
+      const away = pairs.has(`${to}>${from}`) && nearness.indexOf(to) > nearness.indexOf(from);
+      tie.leftward ||= !away && (leadsTo.get(to) ?? Infinity) < (reachedBy.get(from) ?? Infinity);
+    }
   }
 
   /** @returns {Unit[]} */

@@ -6,13 +6,13 @@ const SMALL_ENOUGH = 22;
 const MOST_SHOWN = 30;
 const DEEPEST = 5;
 const MOST_CHILDREN = 4;
-const ORPHANS_PER_FATE = 2;
+const ORPHANS_PER_FATE = 3;
 const SMALLEST_PILE = 3;
 const SHOWN_PER_OPENING = 8;
 
 /**
  * @param {object} graph
- * @param {string[]} graph.ids in the order in which those that no root leads to should be considered
+ * @param {string[]} graph.ids oldest first
  * @param {string[]} graph.roots always shown
  * @param {(id: string) => string[]} graph.targets
  * @param {(id: string) => string} graph.fate only those of one fate share a pile
@@ -26,7 +26,10 @@ export function trim({ ids, roots, targets, fate }, opened) {
   const depths = new Map(roots.map((id) => [id, 0]));
   const covered = reach(roots, alike);
   const orphans = new Map();
-  for (const id of ids) {
+  // What no root leads to is entered at an object that nothing holds, or else at the newest that holds any.
+  const held = new Set(ids.flatMap(alike));
+  const newest = [...ids].reverse();
+  for (const id of [...newest.filter((each) => !held.has(each)), ...newest.filter((each) => alike(each).length)]) {
     if (covered.has(id) || orphans.get(fate(id)) === ORPHANS_PER_FATE) continue;
     orphans.set(fate(id), (orphans.get(fate(id)) ?? 0) + 1);
     depths.set(id, 0);

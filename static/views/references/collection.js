@@ -102,7 +102,7 @@ export function phasePicture(picture, collection, phase, frontier = Infinity) {
       shaded: !clearing && is(link.from, "stranded") && is(link.to, "stranded"),
       clearing,
     });
-    const label = clearing ? t("graphs.collection.cleared") : marks.includes("inner") ? `−1 ${link.label}` : link.label;
+    const label = clearing ? t("graphs.collection.cleared") : marks.includes("inner") ? "−1" : link.label;
     return { ...link, marks, label };
   };
   const regions = strandedRegion({ ...picture.cast, state: picture.cast.before }, boxes).map((region) => ({

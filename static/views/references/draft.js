@@ -44,7 +44,7 @@ export class Draft {
   }
 
   /**
-   * Replaces each set of groups by one. Ties keep their labels only where they still start at the same object.
+   * Replaces each set of groups by one. A label stays where it still tells which link this is.
    * @param {Map<string, string[]>} sets
    * @param {Group["kind"]} kind
    */
@@ -59,7 +59,9 @@ export class Draft {
     this.ties = this.ties.flatMap((tie) => {
       const [from, to] = [homes.get(tie.from) ?? tie.from, homes.get(tie.to) ?? tie.to];
       if (from === to && homes.has(tie.from)) return [];
-      return [{ ...tie, from, to, label: from === tie.from || kind === "module" ? tie.label : "" }];
+      return [
+        { ...tie, from, to, label: from === tie.from || (kind !== "pile" && !homes.has(tie.to)) ? tie.label : "" },
+      ];
     });
   }
 }

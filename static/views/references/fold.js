@@ -23,7 +23,7 @@ import { Draft } from "./draft.js";
 const DATA = new Set(["tensor", "array", "node", "module", "instance"]);
 
 const MOST_INLINED = 4;
-const SMALLEST_GRAPH = 5;
+const SMALLEST_GRAPH = 3;
 const SMALLEST_INSIDE = 2;
 
 /** @param {HeapObject | undefined} object */

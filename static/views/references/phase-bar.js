@@ -18,7 +18,7 @@ export function createPhaseBar(choose) {
     { class: "references-phases", role: "group", "aria-label": t("graphs.collection.phases") },
     buttons,
   );
-  const sentence = html("p", { class: "references-phase-sentence", hidden: true });
+  const sentence = html("p", { class: "toolbar references-phase-sentence", hidden: true });
 
   return {
     element,

@@ -63,7 +63,7 @@ export function heapPictures(context, folding) {
       id: group.id,
       shape: group.kind === "object" ? "object" : "fold",
       title,
-      lines: identity ? [identity, ...lines] : lines,
+      lines: identity && identity !== object?.name ? [identity, ...lines] : lines,
       marks,
       members: group.members,
       count: single ? object?.refcount : undefined,

@@ -1,7 +1,7 @@
 // What is written in the box of an object.
 
 import { formatBytes, formatTuple, t } from "../../player/text.js";
-import { bytesOf } from "../graph/cast.js";
+import { bytesOf, rounded } from "../graph/cast.js";
 
 /** @import { HeapObject } from "../../player/trace.js" */
 /** @import { Cast } from "../graph/cast.js" */
@@ -63,7 +63,7 @@ function contentsOf(cast, id, object) {
       return fields
         .filter(([, text]) => text !== "None")
         .slice(0, MOST_FIELDS)
-        .map(([label, text]) => `${label} = ${text}`);
+        .map(([label, text]) => `${label} = ${rounded(text)}`);
     default:
       return [];
   }
