@@ -51,7 +51,11 @@ def decode_program(name: str, content: bytes) -> str:
         raise UnreadableFile(message("lessons.files.not_utf8", name=name)) from None
     if "\0" in text:
         raise UnreadableFile(message("lessons.files.not_utf8", name=name))
-    return _notebook_program(name, text) if ".ipynb" in Path(name.lower()).suffixes else text
+    if text.strip() and ".ipynb" in Path(name.lower()).suffixes:
+        text = _notebook_program(name, text)
+    if not text.strip():
+        raise UnreadableFile(message("lessons.files.no_code", name=name))
+    return text
 
 
 def _notebook_program(name: str, text: str) -> str:
@@ -68,6 +72,4 @@ def _notebook_program(name: str, text: str) -> str:
         for number, cell in enumerate(notebook.cells, 1)
         if cell.cell_type == "code" and (source := "".join(cell.source).rstrip())
     ]
-    if not cells:
-        raise UnreadableFile(message("lessons.files.no_code", name=name))
     return "\n".join(cells)

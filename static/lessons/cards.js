@@ -89,7 +89,7 @@ export function changeCard(change, { run, compare }) {
     html(
       "pre",
       {},
-      change.diff.map((line) => html(line.startsWith("+") ? "ins" : "del", {}, `${line[0]} ${line.slice(1)}`)),
+      change.diff.map((line) => html(line.startsWith("+") ? "ins" : "del", {}, `${line[0]} ${line.slice(1).trim()}`)),
     ),
     html("div", { class: "row" }, change.compare ? buttons.reverse() : buttons),
   );

@@ -96,7 +96,9 @@ class Session {
 
   #holdAtNextQuestion() {
     const scene = this.#scenes.find((_, part) => this.#isOpenQuestion(part));
-    this.page.holdAt(scene && !this.#isEdited ? Math.max(0, scene.before) : null);
+    // Holding at the very last step keeps the findings from crowding the lesson until it is over.
+    const step = scene ? Math.max(0, scene.before) : this.#scenes[0].trace.steps.length - 1;
+    this.page.holdAt(this.#isEdited || this.#part === this.#scenes.length ? null : step);
   }
 
   /**

@@ -31,7 +31,7 @@ export async function open(page, file) {
   if (text.includes("\0")) return refuse("not_utf8");
   if (isTrace && !isNotebook) return page.openTrace(text);
 
-  const program = isNotebook ? readNotebook(text) : { code: text, language: "python" };
+  const program = isNotebook && text.trim() ? readNotebook(text) : { code: text, language: "python" };
   if (!program) return refuse("not_notebook");
   if (!/^python/i.test(program.language)) return refuse("not_python", { language: program.language });
   if (!program.code.trim()) return refuse("no_code");

@@ -45,6 +45,8 @@ def test_a_coding_comment_is_honoured(tmp_path):
         ("a.py", "x = '값'".encode("cp949"), "not_utf8"),
         ("a.py", "x = 1".encode("utf-16"), "not_utf8"),
         ("a.py", "x = 1".encode("utf-16-le"), "not_utf8"),
+        ("a.py", b"\n", "no_code"),
+        ("a.ipynb", b"", "no_code"),
         ("a.ipynb", b'{"cells": [', "not_notebook"),
         ("a.ipynb", b'{"worksheets": []}', "not_notebook"),
         ("a.ipynb", b'{"cells": []}', "no_code"),

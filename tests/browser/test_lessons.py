@@ -31,6 +31,7 @@ HURRY = "const later = setTimeout; window.setTimeout = (run, delay) => later(run
 def play_to_the_end(page, lesson):
     """Always takes the first choice. Returns the answers that the page gave."""
     answers = []
+    assert page.locator(".lesson-body > .muted").all_inner_texts() == [], "the program did not run"
     for stop in lesson.stops:
         if stop.question:
             choice = page.locator(".lesson-choice").first
@@ -68,7 +69,7 @@ def test_a_step_waits_for_its_question(reader):
     held = reader.step
     reader.page.locator(".lesson-forward").click()
     expect(reader.page.locator(".lesson-question")).to_contain_text("xt.view(6)")
-    assert "error" not in reader.caption.inner_text().lower()
+    assert reader.move("last").step == held and reader.badges(9) == []
     reader.page.locator("[data-choice=error]").click()
     expect(reader.page.locator(".lesson-verdict")).to_contain_text("Right")
     assert reader.move("last").step > held
