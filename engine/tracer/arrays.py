@@ -200,12 +200,12 @@ def _selection(array: TensorFacts, index: Any) -> TensorFacts:
     try:
         if not basic:
             shape = np.broadcast_to(_CELL[0], array.shape)[index].shape
-            return TensorFacts(*array[:2], shape, (1,) * len(shape), -1, *array[5:])
+            return TensorFacts._make((*array[:2], shape, (1,) * len(shape), -1, *array[5:]))
         part = stand_in[items if any(item is ... for item in items) else (*items, ...)]
     except (IndexError, ValueError, TypeError):
         return array
     offset = array.offset + memory.array_data(part) - memory.array_data(_CELL)
-    return TensorFacts(*array[:2], part.shape, part.strides, offset, *array[5:])
+    return TensorFacts._make((*array[:2], part.shape, part.strides, offset, *array[5:]))
 
 
 def _is_plain(item: Any) -> bool:

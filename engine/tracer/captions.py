@@ -82,6 +82,8 @@ class Captions:
         layout = {"name": name, "shape": str(result.shape), "strides": str(result.strides), "size": activity.bytes}
         if activity.effect == "write":
             return self._write(activity, result), "layout"
+        if activity.effect == "same" and (name.endswith("_") or name == "resize"):
+            return message("captions.changed_itself", subject=subject, **layout), "layout"
         if activity.effect == "same":
             return message("captions.same", name=name, subject=subject), "layout"
         if activity.effect == "view":

@@ -68,7 +68,7 @@ class Hooks:
         if site.kind == "return":
             steps.statements += 1
             self.arrays.returned(index, value)
-        elif steps.activity.effect and steps.activity.effect != "write":
+        elif steps.activity.effect in ("new", "view", "copy"):
             self._told = True
         else:
             return value

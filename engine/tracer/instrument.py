@@ -158,8 +158,8 @@ class _Rewriter:
             case ast.Return(value=ast.expr() as value):
                 site = self._site(Site("return", node.lineno, node))
                 return [self._copy(node, value=self._call(VALUE, site, node, self._expression(value, last=True)))]
-            case ast.Assign(targets=[*_, target]) | ast.AnnAssign(target=target):
-                value = self._expression(node.value, last=True)
+            case ast.Assign([*_, target], value) | ast.AnnAssign(target, _, ast.expr() as value):
+                value = self._expression(value, last=True)
                 return [self._copy(node, value=value), self._step("assign", node, target)]
             case ast.AugAssign(target=target):
                 return [self._copy(node), self._step("update", node, target)]

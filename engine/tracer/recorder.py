@@ -61,8 +61,8 @@ class Recorder(Observer):
 
     def failed(self, name: str, args: Sequence[Any], kwargs: Mapping[str, Any]) -> None:
         inputs = _operands((*args, *kwargs.values()))
-        details = (name, "failed", inputs, [], _plain(args), _plain_keywords(kwargs))
-        self.steps.log.add(events.Operation, self.steps.here(), *details)
+        at = self.steps.here()
+        self.steps.log.add(events.Operation, at, name, "failed", inputs, [], _plain(args), _plain_keywords(kwargs))
         self.steps.failed_operands = [facts[0] for facts in inputs]
         self._end_operator()
 

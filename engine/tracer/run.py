@@ -108,7 +108,7 @@ class Run(Recorder):
         observer.current = self
         self.hooks.install()
         self.registry.watchers.hide_from_program()
-        sys.stdout = TextStream(self._print)  # type: ignore[assignment]
+        sys.stdout = TextStream(self._print)
         divert_diagnostics(self.note)
         random.seed(0)
         np.random.seed(0)

@@ -42,7 +42,8 @@ def divert_diagnostics(note: Callable[[Message], None]) -> None:
         if text.strip():
             note(message("captions.note.stderr", text=remark(text)))
 
-    def on_warning(warning: Any, category: type, *_: Any, **__: Any) -> None:
+    def on_warning(*details: Any, **_: Any) -> None:
+        warning, category = details[:2]
         note(message("captions.note.warning", type=category.__name__, text=remark(str(warning))))
 
     def on_unraisable(details: Any) -> None:

@@ -59,7 +59,8 @@ def not_a_scalar(failure: Failure) -> Problem | None:
 
 def _ancestors(history: History, tensor: TensorFacts, before: Operation) -> Iterator[tuple[Operation, TensorFacts]]:
     """Nearest first, through all operands, as far as tensors that require grad."""
-    pending, seen = [(tensor, before)], set()
+    pending = [(tensor, before)]
+    seen: set[int] = set()
     for result, user in pending:
         maker = history.maker(result, user)
         if maker is not None and id(maker) not in seen and len(seen) < _MAX_SEARCH:
@@ -75,7 +76,8 @@ def no_graph(failure: Failure) -> Problem | None:
     ancestors = list(_ancestors(history, operation.inputs[0], operation))
     for maker, _ in ancestors:
         node = history.expression(maker)
-        block = next((each for each in history.syntax.around(node) if _is_no_grad(each)), None)
+        statements = (each for each in history.syntax.around(node) if isinstance(each, ast.stmt))
+        block = next(filter(_is_no_grad, statements), None)
         is_rewrapped = maker.name == "tensor" and any(
             called_name(each) == "item" for each in ast.walk(node or ast.Pass())
         )
@@ -108,7 +110,7 @@ def no_graph(failure: Failure) -> Problem | None:
     return found
 
 
-def _is_no_grad(node: ast.AST) -> bool:
+def _is_no_grad(node: ast.stmt) -> bool:
     switches = (
         [item.context_expr for item in node.items]
         if isinstance(node, ast.With)

@@ -96,7 +96,7 @@ class SourceDims:
 
 
 def _merged(factors: Factors, new: Dims) -> Factors:
-    merged = [(size,) for size in new]
+    merged: list[Dims] = [(size,) for size in new]
     for taken, given in groups(tuple(map(prod, factors)), new):
         if len(given) == 1:
             merged[given[0]] = tuple(part for dim in taken for part in factors[dim])

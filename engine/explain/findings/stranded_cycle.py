@@ -51,11 +51,12 @@ def _weakening(history: History, stranded: Stranded) -> Iterator[Fix]:
     ]
     backwards = [each for each in links if any(word in each.targets[0].attr for word in _BACK_POINTERS)]  # type: ignore[attr-defined]
     closing = syntax.statement_on(stranded.closing_line)
-    for statement in backwards[:2] or [closing]:
+    chosen: list[ast.stmt | None] = [*backwards[:2]] or [closing]
+    for statement in chosen:
         if isinstance(statement, ast.Assign):
             yield from _weaken(history, statement.value, statement.targets[0], stranded)
-        elif isinstance(statement, ast.Expr) and called_name(statement.value) in ("append", "add"):
-            yield from _weaken(history, statement.value.args[0], None, stranded)  # type: ignore[attr-defined]
+        elif isinstance(call := getattr(statement, "value", None), ast.Call) and called_name(call) in ("append", "add"):
+            yield from _weaken(history, call.args[0], None, stranded)
 
 
 def _weaken(history: History, value: ast.expr, target: ast.expr | None, stranded: Stranded) -> Iterator[Fix]:

@@ -114,7 +114,7 @@ def _fingerprints(objects: list[Any]) -> tuple[Addresses, Addresses, Addresses]:
     if not objects:
         return addresses, addresses, addresses
     types = type_addresses(addresses)
-    fenced = [_FENCE] * (2 * len(objects))
+    fenced: list[Any] = [_FENCE] * (2 * len(objects))
     fenced[1::2] = objects
     lists = (types == id(list)).nonzero()[0]
     for at in lists[lengths(addresses[lists]) > _LONG].tolist():

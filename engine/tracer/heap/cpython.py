@@ -19,7 +19,7 @@ HEAP_TYPE = 1 << 9
 Addresses = NDArray[np.int64]
 
 # The address space as one array. Only the headers of live objects are ever reached through it.
-_WORDS: Addresses = np.frombuffer((ctypes.c_int64 * (1 << 54)).from_address(WORD), np.int64)
+_WORDS: Addresses = np.frombuffer(memoryview((ctypes.c_int64 * (1 << 54)).from_address(WORD)), np.int64)
 
 type_flags = type.__dict__["__flags__"].__get__
 type_name = type.__dict__["__name__"].__get__

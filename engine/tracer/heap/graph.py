@@ -7,7 +7,9 @@ from engine.tracer.heap.record import Record
 Records = Mapping[int, Record]
 
 
-def reach(records: Records, roots: Iterable[int], wanted: set[int] | None = None, through_nodes: bool = True) -> set[int]:
+def reach(
+    records: Records, roots: Iterable[int], wanted: set[int] | None = None, through_nodes: bool = True
+) -> set[int]:
     """All that the roots lead to. Stops early once `wanted` is empty; each one found is taken out of it."""
     seen = set(roots)
     queue = list(seen)

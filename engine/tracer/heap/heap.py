@@ -2,7 +2,6 @@
 
 import gc
 from array import array
-from collections import Counter
 from types import FrameType
 from typing import Any
 
@@ -113,7 +112,7 @@ class Heap:
         registry = self.registry
         scopes = [local_variables(frame) for frame in frames]
         self.census.take([*temporaries, *(value for scope in scopes for value in scope.values())], registry.unlisted)
-        registry.settle_deaths(changes, self.collected)
+        registry.settle_deaths(changes, self.collected, self.unreachable)
         if thorough:
             registry.dirty.update(self.records)
         self.names.observe(frames, scopes, changes)
@@ -140,8 +139,11 @@ class Heap:
             if id(value) in undrawn
         }
         self.registry.work += 15 * len(links)
-        inner = Counter(target for targets in links.values() for target in targets)
-        alive = [address for address in links if refcount(address) - 1 > inner[address]]
+        inner = dict.fromkeys(links, 0)
+        for targets in links.values():
+            for target in targets:
+                inner[target] += 1
+        alive = [address for address in links if not inner[address] or refcount(address) - 1 > inner[address]]
         while alive:
             alive += links.pop(alive.pop(), ())
         garbage = map(object_at, links)
@@ -173,9 +175,9 @@ class Heap:
                 counts.set(serial, now[serial])
                 changes.put("counts", str(serial), now[serial])
         for serial in registry.relinked.union(registry.orphans, changes.new, changes.old_counts):
-            record = records.get(serial)
-            if record is None:
+            if serial not in records:
                 continue
+            record = records[serial]
             if record.address < 0 and serial not in changes.new:
                 changes.put("counts", str(serial), record.incoming)
             record.outside = self.count_of(serial) - record.incoming

@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.lib._stride_tricks_impl import DummyArray  # type: ignore[attr-defined]
+from numpy.lib._stride_tricks_impl import DummyArray
 
 from engine.tensor.storage import Storage
 from engine.tensor.tensor import Tensor

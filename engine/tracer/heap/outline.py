@@ -1,5 +1,6 @@
 """What one Python object is and what it refers to, read without running any of its code."""
 
+import builtins
 import gc
 import weakref
 from collections import deque
@@ -32,7 +33,7 @@ from engine.tracer.source import FILENAME
 
 _MISSING = object()
 _SEQUENCES = (list, tuple, deque)
-_WEAK_TYPES = (weakref.ref, *weakref.ProxyTypes)
+_WEAK_TYPES: tuple[Any, ...] = (weakref.ref, *weakref.ProxyTypes)
 
 
 class Outline:
@@ -196,7 +197,7 @@ def _link_items(outline: Outline, container: Any) -> None:
         # The collector can interrupt a tuple that is still being filled; only its own traversal is safe then.
         items = gc.get_referents(container)[::-1] if cls is base is not deque and size <= MAX_ITEMS else None
         outline.targets += islice(base.__iter__(container), MAX_ITEMS) if items is None else items
-        names = type_namespace(cls).get("_fields") if base is tuple else None
+        names: Any = type_namespace(cls).get("_fields") if base is tuple else None
         is_named = type(names) is tuple and len(names) == len(outline.targets)
         outline.labels += names if is_named else _INDEX_LABELS[: len(outline.targets)]
     else:
@@ -228,7 +229,7 @@ def _function(function: FunctionType) -> Outline:
     for name, default in (function.__kwdefaults__ or {}).items():
         outline.link(f"{name}=", default)
     for held in gc.get_referents(function):
-        if type(held) in (tuple, dict) and held is not function.__globals__ and held is not function.__builtins__:
+        if type(held) in (tuple, dict) and held is not function.__globals__ and held is not vars(builtins):
             outline.parts.append(held)
             if type(held) is dict and "__wrapped__" in held:
                 outline.link("__wrapped__", held["__wrapped__"])

@@ -98,7 +98,7 @@ class Registry:
             self._newly_unlisted.append(value)
         self.unlisted.add(id(value))
 
-    def settle_deaths(self, changes: Changes, collected: bool) -> None:
+    def settle_deaths(self, changes: Changes, collected: bool, unreachable: set[int]) -> None:
         """After a census: drop what died, and mark what changed."""
         census, records, serial_at = self.census, self.records, self.serial_at
         fired = self.watchers.take_fired()
@@ -139,11 +139,11 @@ class Registry:
             for serial, target in self.weak_links.items():
                 if target not in records or weak_target(object_at(records[serial].address)) is None:
                     self.dirty.add(serial)
-        for serial in self.polled:
+        for serial in (in_use := self.polled - unreachable):
             record = records[serial]
             if tensors.signature(self._value(record)) != record.signature:
                 self.dirty.add(serial)
-        self.work += 30 * len(self.polled)
+        self.work += 30 * len(in_use) + 2 * len(self.polled)
         if self.written:
             self.dirty.update(self.written, (each for each in records if records[each].storage in self.written))
             self.written.clear()

@@ -14,7 +14,7 @@ from engine.tensor.dtypes import DType
 from engine.tensor.size import Size
 from engine.tensor.storage import Storage, next_serial
 from engine.tensor.tensor import version_of
-from engine.torch.nn import Module
+from engine.torch.nn.modules.module import Module
 from engine.tracer.heap import memory
 from engine.tracer.heap.atoms import atom_text, draw_as_text
 from engine.tracer.heap.cells import MAX_CELLS, cell_texts, elements, first_values

@@ -76,7 +76,7 @@ def test_a_weak_link_does_not_count_and_goes_with_its_target(run):
 
 
 def test_an_object_at_a_freed_address_is_another_object(run):
-    code = "box = [[1]]\nfirst = id(box[0])\nbox.clear() or box.append([2])\nprint(id(box[0]) == first)"
+    code = "box = [(id, 1)]\nfirst = id(box[0])\nbox.clear() or box.append((id, 1))\nprint(id(box[0]) == first)"
     trace = run(code)
     assert trace["stdout"] == "True\n"
     (step,) = steps_on(trace, 3)
