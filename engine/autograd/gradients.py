@@ -103,7 +103,7 @@ def grad(
             grads[position] = source._zeros_like().requires_grad_(bool(create_graph))
         elif grads[position] is None and not allow_unused:
             raise RuntimeError(
-                f"The differentiated Tensor at index {position} appears to not have been used in the graph: the outputs "
-                "were not computed from that very tensor. Pass allow_unused=True to get None for it."
+                f"The differentiated Tensor at index {position} appears to not have been used in the graph: the "
+                "outputs were not computed from that very tensor. Pass allow_unused=True to get None for it."
             )
     return dict(zip(inputs, grads, strict=True)) if isinstance(inputs, dict) else tuple(grads)

@@ -82,9 +82,7 @@ def check_recordable_write(target: Tensor) -> None:
     """Refuse a write that autograd would have to record but cannot."""
     if target._base is not None:
         _check_history_can_change(target, "is being")
-        if (target._base._requires_grad and target._base._grad_fn is None) or (
-            target._requires_grad and target._base._grad_fn is None
-        ):
+        if target.requires_grad and target._base._grad_fn is None:
             raise RuntimeError("a view of a leaf Variable that requires grad is being used in an in-place operation.")
     if target._requires_grad and grad_fn_of(target) is None:
         raise RuntimeError("a leaf Variable that requires grad is being used in an in-place operation.")

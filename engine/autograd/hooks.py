@@ -37,7 +37,7 @@ RemovableHandle.__module__ = "torch.utils.hooks"
 class Hooks:
     """All the hooks of one node or leaf, made when the first is added."""
 
-    __slots__ = ("after", "before", "on_grad", "retaining")
+    __slots__ = ("after", "before", "metadata", "on_grad", "retaining")
 
     def __init__(self) -> None:
         self.on_grad: dict[int, HookTable] = {}
@@ -47,6 +47,8 @@ class Hooks:
         self.before: HookTable = OrderedDict()
         self.after: HookTable = OrderedDict()
         """For a leaf, these run once its gradient is accumulated."""
+        self.metadata: dict[Any, Any] = {}
+        """The program's own notes on a node."""
 
 
 def hooks_of(owner: Any) -> Hooks:

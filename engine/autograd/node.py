@@ -111,7 +111,9 @@ class Node:
             return tuple(value) if isinstance(value, list | tuple) else value
         if attribute == "requires_grad":
             return True
-        if attribute in ("metadata", "_input_metadata") or attribute.removeprefix("_raw_saved_") in self._saved:
+        if attribute == "metadata":
+            return hooks_of(self).metadata
+        if attribute == "_input_metadata" or attribute.removeprefix("_raw_saved_") in self._saved:
             unsupported(f"{self.name()}.{attribute}")
         raise AttributeError(f"'{type(self).__name__}' object has no attribute '{attribute}'")
 

@@ -163,8 +163,12 @@ class Signature:
             kwargs = {self._spelling(keyword): value for keyword, value in kwargs.items()}
         if len(args) < self.required or self.required_keywords:
             wanted = (*self.positional[len(args) : self.required], *self.required_keywords)
-            if absent := [parameter for parameter in wanted if parameter not in kwargs]:
-                raise _missing(name, absent)
+            for position, parameter in enumerate(wanted):
+                if parameter not in kwargs:
+                    for keyword in kwargs.keys() - self.keywords:
+                        if takes_keyword(name, keyword) and keyword not in _WITHOUT_EFFECT:
+                            unsupported_argument(name, keyword)
+                    raise _missing(name, wanted[position:])
         return args, self._bind_keywords(name, as_method, len(args), kwargs) if kwargs else kwargs
 
     def _spelling(self, keyword: str) -> str:

@@ -11,11 +11,12 @@ import numpy as np
 from engine.tensor.arguments import Mismatch, Signature, is_operand
 from engine.tensor.calls import as_one_operator, nesting
 from engine.tensor.native import NativeMethod, read_only
+from engine.tensor.out_forms import write_out
 from engine.tensor.real_names import fits_no_single_signature
 from engine.tensor.samples import Sample, alone
 from engine.tensor.subclasses import keeping_subclass
 from engine.tensor.tensor import Tensor
-from engine.tensor.writing import in_place, in_place_view, write_out
+from engine.tensor.writing import in_place, in_place_view
 
 Forward = TypeVar("Forward", bound=Callable[..., Any])
 Effect = Literal["new", "view", "copy", "view or copy", "same or copy", "write", "query"]

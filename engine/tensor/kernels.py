@@ -214,7 +214,10 @@ def operand_layout(operand: Operand, dtype: DType) -> Layout:
 
 def cast(array: Any, dtype: DType) -> Array:
     """An array or number as `dtype` would hold it, in the type that arithmetic is done in."""
-    return np.asarray(array).astype(dtype.working, copy=False)
+    array = np.asarray(array)
+    if array.dtype.hasobject:
+        raise OverflowError("int too big to convert")
+    return array.astype(dtype.working, copy=False)
 
 
 def elementwise(kernel: Kernel, *operands: Operand, dtype: DType | None = None, returns: DType | None = None) -> Tensor:

@@ -14,9 +14,9 @@ class NativeType(type):
     def __name__(cls) -> str:  # type: ignore[override]
         return cls.__qualname__
 
-    def rename(cls, name: str) -> None:
-        cls.__module__, cls.__qualname__ = "torch", name
-        vars(type)["__name__"].__set__(cls, f"torch.{name}")
+    def rename(cls, name: str, module: str = "torch") -> None:
+        cls.__module__, cls.__qualname__ = module, name
+        vars(type)["__name__"].__set__(cls, f"{module}.{name}")
 
 
 class BoundMethod(partial[Any]):

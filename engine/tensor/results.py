@@ -5,10 +5,12 @@ from __future__ import annotations
 from operator import itemgetter
 from typing import Any
 
+from engine.tensor.native import NativeType
+
 RETURN_TYPES: dict[str, type] = {}
 
 
-class NamedResult(tuple[Any, ...]):
+class NamedResult(tuple[Any, ...], metaclass=NativeType):
     __slots__ = ()
     __match_args__: tuple[str, ...] = ()
 
@@ -20,6 +22,8 @@ class NamedResult(tuple[Any, ...]):
 def named_result(name: str, *fields: str) -> type[NamedResult]:
     """The class `torch.return_types.<name>`. Make one from a sequence: `Max((values, indices))`."""
     members = {field: property(itemgetter(position)) for position, field in enumerate(fields)}
-    body = {"__slots__": (), "__module__": "torch.return_types", "__match_args__": fields, **members}
-    RETURN_TYPES[name] = result_class = type(name, (NamedResult,), body)
+    body = {"__slots__": (), "__match_args__": fields, **members}
+    result_class: Any = NativeType(name, (NamedResult,), body)
+    result_class.rename(name, "torch.return_types")
+    RETURN_TYPES[name] = result_class
     return result_class

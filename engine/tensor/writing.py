@@ -9,14 +9,14 @@ import numpy as np
 
 from engine import observer
 from engine.autograd.derivatives import Recording, in_saving_order, save
-from engine.autograd.history import check_recordable_write, rebase
+from engine.autograd.history import check_recordable_write, rebase, replace_node
 from engine.autograd.mode import mode
-from engine.layout import fresh_layout, preserved_layout
+from engine.layout import preserved_layout
 from engine.tensor.budget import budget
 from engine.tensor.dtypes import can_cast
 from engine.tensor.kernels import Kernel, has_values, live_values, store
 from engine.tensor.storage import Recipe, Storage, ledger
-from engine.tensor.tensor import Tensor, detached, tracks
+from engine.tensor.tensor import Tensor, detached, tracks, version_of
 
 
 def check_writable(target: Tensor, *operands: Any) -> None:
@@ -140,9 +140,7 @@ def deferring(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> tup
         mode.deferred, ledger.scratch = outer
 
 
-def _commit(
-    target: Tensor, result: Tensor, recordings: list[Recording], write: Callable[[], None] | None, moved: bool = True
-) -> Tensor:
+def _commit(target: Tensor, result: Tensor, recordings: list[Recording], write: Callable[[], None] | None) -> Tensor:
     """Inputs are saved before the write and the result after it. The old values of the target are saved as a copy."""
     last = result._grad_fn if recordings else None
     for node, outputs, saved in recordings:
@@ -156,8 +154,7 @@ def _commit(
     if write is not None:
         write()
     bump_version(target)
-    if moved:
-        observer.current.wrote(target)
+    observer.current.wrote(target)
     if last is not None:
         last._expect((target,))
         rebase(target, last)
@@ -223,7 +220,13 @@ def in_place_view(forward: Callable[..., Any]) -> Callable[..., Tensor]:
         check_writable(target)
         result, recordings = deferring(forward, target, *args, **kwargs)
         target._layout = result._layout
-        return _commit(target, result, recordings, None, moved=False)
+        bump_version(target)
+        for node, _, saved in recordings:  # no value has changed, so the history of a view's base stays as it is
+            node._saved.update(saved)
+            replace_node(target, node, 0)
+            target._view_version = version_of(target)
+            observer.current.recorded(node)
+        return target
 
     return relayout
 
@@ -241,26 +244,3 @@ def grow(storage: Storage, nbytes: int) -> None:
         storage.forget()
     else:
         storage.hold(np.concatenate([old, np.zeros(count - len(old), old.dtype)]))
-
-
-def write_out(name: str, forward: Callable[..., Any], out: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
-    """The `out=` form of an operator. An `out` of another shape is resized."""
-    targets = [out] if isinstance(out, Tensor) else list(out)
-    operands = [item for arg in (*args, *kwargs.values()) for item in (arg if isinstance(arg, list | tuple) else [arg])]
-    if mode.grad_enabled and any(map(tracks, [*targets, *operands])):
-        raise RuntimeError(
-            f"{name}(): functions with out=... arguments don't support automatic differentiation, "
-            "and an argument requires grad."
-        )
-    returned, _ = deferring(forward, *args, **kwargs)
-    for target, result in zip(targets, [returned] if isinstance(returned, Tensor) else returned, strict=True):
-        check_castable(result, target)
-        if target._layout.shape != result._layout.shape:
-            layout = preserved_layout(result._layout) if result._layout.numel else fresh_layout(result.shape)
-            layout = layout._replace(offset=target._layout.offset)
-            grow(target._storage, layout.extent * target._dtype.itemsize)
-            target._layout = layout
-        _check_apart(target, operands)
-        assign(target, result)
-        finish_write(target)
-    return out if isinstance(returned, Tensor) else type(returned)(targets)

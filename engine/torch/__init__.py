@@ -20,10 +20,12 @@ from engine.tensor.tensor import Tensor
 
 
 def _facade(name: str, members: dict[str, Any]) -> ModuleType:
-    real = set(names_in(name) or ())
+    """Of a module that is not listed, nothing is known but that it holds `members`."""
+    listed = names_in(name)
+    real = set(members if listed is None else listed)
 
     def missing(attribute: str) -> Any:
-        if attribute in real:
+        if attribute in real or (listed is None and not attribute.startswith("__")):
             unsupported(f"{name}.{attribute}")
         raise AttributeError(f"module '{name}' has no attribute '{attribute}'")
 
@@ -47,9 +49,24 @@ def face() -> dict[str, ModuleType]:
             parent, _, child = name.rpartition(".")
             if parent:
                 setattr(modules[parent], child, modules[name])
+    _add_home_modules(modules)
+    vars(modules["torch"])["torch"] = modules["torch"]
     refuse_missing(Tensor, "torch.Tensor")
     refuse_missing(Storage, "torch.UntypedStorage")
+    refuse_missing(modules["torch"].TypedStorage, "torch.TypedStorage")
     return modules
+
+
+def _add_home_modules(modules: dict[str, ModuleType]) -> None:
+    """Let each class be found where it says it lives, such as `torch.nn.modules.linear`. Pickling looks there."""
+    classes = {value for module in modules.values() for value in vars(module).values() if isinstance(value, type)}
+    for cls in sorted(classes, key=repr):
+        parts = cls.__module__.split(".")
+        for length in range(2, len(parts) + 1) if parts[0] == "torch" else ():
+            name, parent = ".".join(parts[:length]), modules[".".join(parts[: length - 1])]
+            vars(parent).setdefault(parts[length - 1], modules.setdefault(name, _facade(name, {})))
+        if cls.__module__ in modules:
+            vars(modules[cls.__module__]).setdefault(cls.__name__, cls)
 
 
 def _defined_in(source: ModuleType | None) -> dict[str, Any]:

@@ -78,6 +78,16 @@ def fill_(storage: Any, value: Any) -> Any:
     return storage
 
 
+def clone(storage: Any) -> Any:
+    copied = _flat(storage).clone()
+    return copied.untyped_storage() if isinstance(storage, Storage) else copied.storage()
+
+
+def copy_(storage: Any, source: Any) -> Any:
+    _flat(storage).copy_(_flat(source))
+    return storage
+
+
 def _describe(storage: Any) -> str:
     element = "" if isinstance(storage, Storage) else f"dtype={storage.dtype}, "
     summary = f"[torch.storage.{type(storage).__name__}({element}device={storage.device}) of size {size(storage)}]"
@@ -91,9 +101,12 @@ _SHARED = {
     "element_size": element_size,
     "tolist": tolist,
     "fill_": fill_,
+    "copy_": copy_,
+    "clone": clone,
     "is_cuda": property(lambda storage: storage.device.type == "cuda"),
     "_cdata": property(lambda storage: id(storage.untyped())),
     "__len__": size,
+    "__sizeof__": lambda storage: (48 if isinstance(storage, Storage) else 24) + storage.nbytes(),
     "__iter__": _iterate,
     "__getitem__": _read,
     "__setitem__": _write,

@@ -5,13 +5,14 @@ from __future__ import annotations
 import math
 from typing import Any
 
+from engine.autograd.mode import mode
 from engine.layout import broadcast_shapes as _broadcast_shapes
 from engine.tensor import devices, dtypes, randomness
 from engine.tensor import memory_format as formats
 from engine.tensor.size import Size
 from engine.tensor.storage import Storage
 from engine.tensor.tensor import Tensor
-from engine.torch import legacy_types, limits, printing, random, storages
+from engine.torch import legacy_types, limits, printing, random, serialization, storages
 from engine.torch.autograd import grad_mode
 from engine.torch.version import TorchVersion
 from engine.torch.version import __version__ as _version
@@ -39,6 +40,7 @@ finfo, iinfo = limits.finfo, limits.iinfo
 get_default_dtype, set_default_dtype = dtypes.default_dtype, dtypes.set_default_dtype
 promote_types, result_type, can_cast = dtypes.promote_types, dtypes.result_type, dtypes.can_cast
 set_default_device = devices.set_default_device
+save, load = serialization.save, serialization.load
 set_printoptions = printing.set_printoptions
 
 no_grad, enable_grad, inference_mode = grad_mode.no_grad, grad_mode.enable_grad, grad_mode.inference_mode
@@ -63,6 +65,24 @@ def typename(obj: Any) -> str:
     return (
         obj.type() if isinstance(obj, Tensor) else f"{named.__module__}.{named.__qualname__}".removeprefix("builtins.")
     )
+
+
+def is_storage(obj: Any) -> Any:
+    return isinstance(obj, Storage | storages.TypedStorage)
+
+
+def is_anomaly_enabled() -> Any:
+    return mode.anomaly
+
+
+def set_default_tensor_type(t: Any) -> None:
+    example = Tensor().type(t)
+    set_default_dtype(example.dtype)
+    set_default_device(example.device)
+
+
+def set_float32_matmul_precision(precision: str) -> None:
+    """This only matters to a GPU."""
 
 
 def is_complex(input: Tensor) -> Any:

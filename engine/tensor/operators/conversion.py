@@ -115,6 +115,12 @@ def from_numpy(ndarray: Any) -> Tensor:
     return shared
 
 
+@operator(effect="view", method=False, sample=None)
+def frombuffer(buffer: Any, *, dtype: DType, count: int = -1, offset: int = 0, requires_grad: bool = False) -> Tensor:
+    """A vector on the memory of a `bytearray` or other buffer."""
+    return as_leaf(from_numpy(np.frombuffer(buffer, dtype.numpy, count, offset)), requires_grad)
+
+
 @operator(effect="view", modules=(), sample=None)
 def numpy(input: Tensor, *, force: bool = False) -> Array:
     """An array on the tensor's own memory. Writes through it do not change the tensor's version."""
@@ -148,6 +154,8 @@ def numpy(input: Tensor, *, force: bool = False) -> Array:
 
 @member("__array__")
 def as_array(input: Tensor, dtype: Any = None, copy: bool | None = None) -> Array:
+    if copy is False:
+        raise ValueError("Unable to avoid copy while creating an array as requested. Use np.asarray() instead.")
     array = input.numpy()
     return array.astype(dtype or array.dtype, copy=bool(copy))
 
@@ -308,7 +316,8 @@ def legacy_tensor(args: Sequence[Any], dtype: DType, device: Device, any_dtype: 
     if len(args) == 1 and isinstance(source := args[0], Tensor):
         if source._dtype is not dtype and not any_dtype:
             raise TypeError(
-                f"expected TensorOptions(dtype={dtype.c_name}, device={device}, layout=Strided, requires_grad=false ...), got {source.dtype}"
+                f"expected TensorOptions(dtype={dtype.c_name}, device={device}, layout=Strided, "
+                f"requires_grad=false ...), got {source.dtype}"
             )
         return source[...]
     if len(args) == 1 and isinstance(args[0], Storage):

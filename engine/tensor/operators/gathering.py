@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from engine.autograd.derivatives import Needs, derivative
-from engine.layout import Layout, Shape, broadcast_shapes, wrap_dim
+from engine.layout import Layout, Shape, broadcast_shapes, fresh_layout, wrap_dim
+from engine.tensor.arguments import Dims
 from engine.tensor.declare import operator
-from engine.tensor.dtypes import bool_, int32, int64
+from engine.tensor.dtypes import INTEGRAL, bool_, int32, int64
 from engine.tensor.kernels import common_device, copy_of, from_values, live_values, values
 from engine.tensor.operators.advanced_indexing import put
 from engine.tensor.samples import Call, Draw, call
@@ -178,3 +179,13 @@ def nonzero(input: Tensor, *, as_tuple: bool = False) -> Any:
     if as_tuple:
         return argwhere(input if input.ndim else input.unsqueeze(0)).unbind(1)
     return argwhere(input)
+
+
+@operator(method=False, sample=lambda draw: call(draw.indices([3], 6), (2, 3)))
+def unravel_index(indices: Tensor, shape: Dims) -> tuple[Tensor, ...]:
+    """Turns places in reading order into one index for each dim."""
+    if indices._dtype.category != INTEGRAL:
+        raise TypeError(f"expected 'indices' to be integer dtype, but got {indices.dtype}")
+    sizes = (shape,) if isinstance(shape, int) else shape
+    steps, lengths = (from_values(numbers, int64, indices.device) for numbers in (fresh_layout(sizes).strides, sizes))
+    return (indices.unsqueeze(-1) // steps % lengths).unbind(-1)

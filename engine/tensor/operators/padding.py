@@ -12,7 +12,7 @@ from engine.autograd.derivatives import Needs, derivative
 from engine.layout import Shape, fresh_layout, preserved_layout
 from engine.layout.views import sliced
 from engine.tensor.declare import operator
-from engine.tensor.dtype_checks import check_fits
+from engine.tensor.dtype_checks import NUMBERS, check_fits, require
 from engine.tensor.dtypes import int64
 from engine.tensor.kernels import compute, copy_of, from_values
 from engine.tensor.memory_format import layout_in, suggested_format
@@ -112,6 +112,9 @@ def _pad_from_edges(input: Tensor, pad: Sequence[int], mode: str) -> Tensor:
     shape = _padded_shape(sizes, margins)
     if max(shape[-count:]) < 1 or min(shape) < 0:
         raise RuntimeError(f"input (W: {sizes[-1]}) is too small. Calculated output shape: {list(shape)}")
+
+    kernel = "reflection" if mode == "reflect" else "replication"
+    require(NUMBERS, f"{kernel}_pad{count}d", input._dtype)
 
     def arrange(array: Array) -> Array:
         return array[np.ix_(*[_sources(mode, size, *margin) for size, margin in zip(sizes, margins, strict=True)])]

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
-from engine.layout import Shape, wrap_dim
+from engine.layout import Shape, is_channels_last, wrap_dim
 from engine.layout.ordering import stride_order
 from engine.tensor.declare import attribute, member, query
 from engine.tensor.devices import CPU, META
@@ -14,6 +14,9 @@ from engine.tensor.samples import along_a_dim, call
 from engine.tensor.size import as_size
 from engine.tensor.storage import Storage
 from engine.tensor.tensor import Tensor
+
+_OBJECT_BYTES = 48
+"""What `sys.getsizeof` counts of a tensor in PyTorch: the Python object, and none of the data."""
 
 
 def _of_dim(numbers: Shape, dim: int) -> int:
@@ -56,7 +59,7 @@ def is_contiguous(input: Tensor, *, memory_format: MemoryFormat = contiguous_for
 def dim_order(input: Tensor) -> Shape:
     """The dims from outermost to innermost."""
     shape, strides, _ = input._layout
-    if input._layout.is_contiguous():
+    if input._layout.is_contiguous() and not is_channels_last(input._layout):
         return tuple(range(len(shape)))
     return tuple(stride_order(shape, [strides])[::-1])
 
@@ -142,6 +145,9 @@ for _name in ("is_sparse", "is_sparse_csr", "is_quantized", "is_mkldnn", "is_nes
 member("nelement")(numel)
 member("ndimension")(dim)
 member("_is_view")(lambda input: input._base is not None)
+attribute("_cdata")(id)
+attribute("name")(lambda input: None)
+member("__sizeof__")(lambda input: _OBJECT_BYTES)
 attribute("layout")(lambda input: strided)
 attribute("itemsize")(element_size)
 attribute("nbytes")(lambda input: input._layout.numel * input._dtype.itemsize)

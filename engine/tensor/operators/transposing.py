@@ -141,6 +141,11 @@ def real(input: Tensor) -> Tensor:
     return input
 
 
+@attribute()
+def imag(input: Tensor) -> Tensor:
+    raise RuntimeError("imag is not implemented for tensors with non-complex dtypes.")
+
+
 @operator(effect="view", aliases=["resolve_conj", "resolve_neg", "conj_physical"])
 def conj(input: Tensor) -> Tensor:
     """The tensor itself, since it is real."""

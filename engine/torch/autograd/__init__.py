@@ -10,9 +10,19 @@ from engine.autograd.mode import mode
 from engine.tensor.filling import as_leaf
 from engine.tensor.tensor import Tensor
 from engine.torch.autograd.grad_mode import enable_grad, inference_mode, no_grad, set_grad_enabled
-from engine.torch.autograd.gradient_check import gradcheck
+from engine.torch.autograd.gradient_check import gradcheck, gradgradcheck
 
-__all__ = ["Function", "backward", "enable_grad", "grad", "gradcheck", "inference_mode", "no_grad", "set_grad_enabled"]
+__all__ = [
+    "Function",
+    "backward",
+    "enable_grad",
+    "grad",
+    "gradcheck",
+    "gradgradcheck",
+    "inference_mode",
+    "no_grad",
+    "set_grad_enabled",
+]
 
 
 class _AnyTensor(type):

@@ -109,7 +109,7 @@ def vjp(func: Callable[..., Any], inputs: Any, v: Any = None, create_graph: bool
 
 @one_operator("jvp")
 def jvp(func: Callable[..., Any], inputs: Any, v: Any = None, create_graph: bool = False, strict: bool = False) -> Any:
-    """A vector-Jacobian product is linear in its vector, so differentiating it gives the product from the other side."""
+    """A vector-Jacobian product is linear in its vector, so its derivative is the product from the other side."""
     _refuse_options("jvp", strict=strict)
     with recording(True):
         sources = _tracked(inputs, create_graph)

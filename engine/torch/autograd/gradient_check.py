@@ -78,3 +78,23 @@ def gradcheck(
                 )
             return False
     return True
+
+
+def gradgradcheck(func: Callable[..., Any], inputs: Any, grad_outputs: Any = None, **options: Any) -> bool:
+    """`gradcheck` of the function that gives the gradients."""
+    inputs = tuple(inputs) if isinstance(inputs, tuple | list) else (inputs,)
+    if grad_outputs is None:
+        grad_outputs = [output._zeros_like().uniform_(-1, 1).requires_grad_() for output in _outputs(func, inputs)]
+    seeds = tuple(grad_outputs) if isinstance(grad_outputs, tuple | list) else (grad_outputs,)
+
+    def gradients(*args: Any) -> Any:
+        given = args[: len(inputs)]
+        return grad(
+            _outputs(func, given),
+            list(filter(tracks, given)),
+            args[len(inputs) :],
+            create_graph=True,
+            allow_unused=True,
+        )
+
+    return gradcheck(gradients, (*inputs, *seeds), **options)

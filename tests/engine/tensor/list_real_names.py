@@ -4,6 +4,7 @@ import ast
 import importlib
 import inspect
 import json
+import warnings
 from collections import defaultdict
 from pathlib import Path
 
@@ -49,25 +50,19 @@ MODULES = [
     "torch.version",
 ]
 CLASSES = ["Tensor", "UntypedStorage", "TypedStorage", "nn.Module", "optim.Optimizer"]
-PRIVATE_BUT_USED = {
-    "_C",
-    "_dynamo",
-    "__version__",
-    "_cdata",
-    "_BatchNorm",
-    "_pair",
-    "_single",
-    "_triple",
-    "_LRScheduler",
-}
+SPECIAL_NAMES = {"__version__", "__dlpack__", "__dlpack_device__"}
 STUBS = ["_C/_VariableFunctions.pyi", "_C/__init__.pyi", "_C/_nn.pyi"]
 
 
 def is_listed(name):
-    return not name.startswith("_") or name in PRIVATE_BUT_USED or name.startswith(("_foreach_", "_calculate_"))
+    return not name.startswith("__") or name in SPECIAL_NAMES
 
 
-def public_names(owner):
+def is_public(name):
+    return not name.startswith("_")
+
+
+def listed_names(owner):
     """Leaves out the standard modules that PyTorch merely imports."""
     members = vars(owner) if inspect.ismodule(owner) else {}
     foreign = {name for name, value in members.items() if inspect.ismodule(value) and "torch" not in value.__name__}
@@ -84,7 +79,7 @@ def keywords():
         for name, value in vars(owner).items():
             if inspect.isfunction(value):
                 found[name].update(inspect.signature(value, follow_wrapped=False).parameters)
-    return {name: " ".join(sorted(words - {"self"})) for name, words in sorted(found.items()) if is_listed(name)}
+    return {name: " ".join(sorted(words - {"self"})) for name, words in sorted(found.items()) if is_public(name)}
 
 
 def is_ambiguous(function, count, *leading):
@@ -98,7 +93,7 @@ def is_ambiguous(function, count, *leading):
 def ambiguous_counts(owner, *leading):
     """For each operator, the numbers of arguments at which PyTorch's parser cannot tell which signature was meant."""
     found = {}
-    for name in filter(is_listed, dir(owner)):
+    for name in filter(is_public, dir(owner)):
         function = inspect.getattr_static(owner, name, None)
         if (inspect.isbuiltin(function) or inspect.ismethoddescriptor(function)) and is_ambiguous(
             function, 20, *leading
@@ -108,10 +103,11 @@ def ambiguous_counts(owner, *leading):
 
 
 def main():
+    warnings.simplefilter("ignore")
     owners = {name: importlib.import_module(name) for name in MODULES}
     owners |= {f"torch.{name}": eval(f"torch.{name}") for name in CLASSES}
     listing = {
-        "names": {name: public_names(owner) for name, owner in owners.items()},
+        "names": {name: listed_names(owner) for name, owner in owners.items()},
         "keywords": keywords(),
         "ambiguous functions": ambiguous_counts(torch),
         "ambiguous methods": ambiguous_counts(torch.Tensor, torch.zeros(1)),

@@ -1,0 +1,98 @@
+"""`torch.save` and `torch.load`. As in PyTorch, a tensor is saved with the whole of its storage, shared as it was."""
+
+from __future__ import annotations
+
+import pickle
+from contextlib import nullcontext
+from typing import IO, Any
+
+import numpy as np
+
+from engine import observer
+from engine.layout import Layout
+from engine.message import message
+from engine.tensor.calls import one_operator
+from engine.tensor.devices import placed
+from engine.tensor.dtypes import DTYPES
+from engine.tensor.kernels import allocate, from_values
+from engine.tensor.refusals import unsupported_argument
+from engine.tensor.storage import Storage
+from engine.tensor.tensor import Tensor, new_tensor
+from engine.tensor.writing import bump_version
+
+_BY_NAME = {dtype.name: dtype for dtype in DTYPES}
+_SAFE_MODULES = ("torch", "torch.nn.parameter", "collections")
+
+
+class _Saver(pickle.Pickler):
+    def __init__(self, file: IO[bytes]) -> None:
+        super().__init__(file)
+        self.written: set[int] = set()
+
+    def persistent_id(self, obj: Any) -> Any:
+        if not isinstance(obj, Tensor):
+            return None
+        storage, contents = obj._storage, None
+        if storage._serial not in self.written:
+            self.written.add(storage._serial)
+            buffer = storage.load()
+            contents = (
+                storage._count,
+                storage._dtype.name,
+                str(storage.device),
+                None if buffer is None else buffer.tobytes(),
+            )
+        look = tuple(obj._layout), obj._dtype.name, obj.requires_grad, None if type(obj) is Tensor else type(obj)
+        return obj._serial, storage._serial, contents, look, vars(obj)
+
+
+class _Loader(pickle.Unpickler):
+    def __init__(self, file: IO[bytes], map_location: Any, weights_only: bool) -> None:
+        super().__init__(file)
+        self.map_location, self.weights_only = map_location, weights_only
+        self.storages: dict[int, Storage] = {}
+        self.tensors: dict[int, Tensor] = {}
+
+    def find_class(self, module: str, name: str) -> Any:
+        if self.weights_only and module not in _SAFE_MODULES:
+            raise pickle.UnpicklingError(
+                f"Weights only load failed. This file holds a {module}.{name}: pass weights_only=False to load it."
+            )
+        return super().find_class(module, name)
+
+    def persistent_load(self, saved: Any) -> Tensor:
+        key, storage_key, contents, (layout, dtype, requires_grad, cls), attributes = saved
+        if contents is not None:
+            self.storages[storage_key] = self.storage_from(*contents)
+        if key not in self.tensors:
+            tensor = self.tensors[key] = new_tensor(
+                self.storages[storage_key], Layout(*layout), _BY_NAME[dtype], cls=cls or Tensor
+            )
+            tensor._requires_grad = requires_grad
+            vars(tensor).update(attributes)
+            bump_version(tensor)
+        return self.tensors[key]
+
+    def storage_from(self, count: int, dtype_name: str, device_name: str, raw: bytes | None) -> Storage:
+        dtype, device = _BY_NAME[dtype_name], placed(self.map_location or device_name)
+        if raw is None:
+            return allocate((count,), dtype, device)._storage
+        return from_values(np.frombuffer(raw, dtype.numpy), dtype, device)._storage
+
+
+def _opened(file: Any, mode: str) -> Any:
+    return nullcontext(file) if hasattr(file, "read") or hasattr(file, "write") else open(file, mode)
+
+
+def save(obj: Any, f: Any) -> None:
+    with _opened(f, "wb") as file:
+        observer.current.note(message("engine.saved_in_own_format"))
+        _Saver(file).dump(obj)
+
+
+@one_operator("load")
+def load(f: Any, map_location: Any = None, *, weights_only: bool | None = None) -> Any:
+    if callable(map_location) or isinstance(map_location, dict):
+        unsupported_argument("torch.load", "map_location")
+    with _opened(f, "rb") as file:
+        return _Loader(file, map_location, weights_only is not False).load()

@@ -1,0 +1,3 @@
+from tests.engine.tensor.watching import witness
+
+__all__ = ["witness"]

@@ -1,0 +1,14 @@
+import torch
+
+
+class F1(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx, x):
+        return x.sum()
+
+    @staticmethod
+    def backward(ctx, g):
+        return g
+
+
+F1.apply(torch.ones(2, requires_grad=True)).backward()

@@ -1,0 +1,14 @@
+"""Whole programs about graphs, lifetimes and shared memory, run through a server and compared with PyTorch's record."""
+
+from pathlib import Path
+
+import pytest
+
+from tests.conformance.check import differences, load
+
+CASES = list(load(Path(__file__).with_name("cases")))
+
+
+@pytest.mark.parametrize("case", CASES, ids=[case.name for case in CASES])
+def test_a_program_does_what_it_did_in_pytorch(run, case):
+    assert list(differences(run(case.code), case.expected)) == []
