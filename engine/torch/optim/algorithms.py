@@ -75,7 +75,7 @@ class ElementwiseOptimizer(Optimizer):
             if param.grad is not None and not has_values(param.grad):
                 self._give_up_values(param)
         state["step"] += 1
-        return state
+        return {name: tensor.data for name, tensor in state.items()} if self.defaults.get("fused") else state
 
     def _update(self, param: Tensor, target: Tensor, grad: Tensor, group: Group) -> None:
         raise NotImplementedError

@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from typing import Any
 
+from engine.tensor.missing import refuse_missing
 from engine.tensor.tensor import Tensor
 from engine.torch.nn.parameter import clear_grads, type_name
 
@@ -97,3 +98,6 @@ class Optimizer:
             for number, group in enumerate(self.param_groups)
         )
         return f"{type(self).__name__} ({''.join(blocks)})"
+
+
+refuse_missing(Optimizer, "torch.optim.Optimizer")

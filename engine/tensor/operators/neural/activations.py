@@ -10,11 +10,15 @@ import numpy as np
 
 from engine.autograd.derivatives import Needs
 from engine.autograd.mode import mode, recording
-from engine.layout import preserved_layout, wrap_dim
+from engine.layout import Layout, elementwise_layout, preserved_layout, wrap_dim
 from engine.tensor.budget import FREE_BELOW
+from engine.tensor.dtype_checks import NUMBERS, require
 from engine.tensor.kernels import Kernel, compute, elementwise
 from engine.tensor.operators.joining import cat
-from engine.tensor.operators.neural.declaring import functional, fused_derivative, require_floating
+from engine.tensor.operators.neural.declaring import functional, require_floating
+from engine.tensor.operators.neural.fusion import contiguous_like, fused_derivative
+from engine.tensor.operators.scalar_arithmetic import plus
+from engine.tensor.operators.underived import record_underived
 from engine.tensor.samples import call
 from engine.tensor.tensor import Tensor
 from engine.tensor.writing import in_place
@@ -32,6 +36,14 @@ def _floating(kernel: Kernel, input: Tensor, kernel_name: str) -> Tensor:
     return elementwise(kernel, input)
 
 
+def _grad_first(grad: Tensor, input: Tensor) -> Layout:
+    return elementwise_layout([grad._layout, input._layout])
+
+
+def _input_first(grad: Tensor, input: Tensor) -> Layout:
+    return _grad_first(input, grad)
+
+
 def _sigmoid(x: Any) -> Any:
     return 1 / (1 + np.exp(-x))
 
@@ -44,8 +56,10 @@ def _leaky_slope(grad: Tensor, needs: Needs, negative_slope: float, self: Any = 
     return grad.where((result if self is None else self) > 0, grad * negative_slope)
 
 
-leaky_relu_backward = fused_derivative("LeakyReluBackward0")(_leaky_slope)
-leaky_relu_in_place_backward = fused_derivative("LeakyReluBackward1")(_leaky_slope)
+leaky_relu_backward = fused_derivative("LeakyReluBackward0", layout=_input_first)(_leaky_slope)
+leaky_relu_in_place_backward = fused_derivative("LeakyReluBackward1", ["result"], _input_first, result="self")(
+    _leaky_slope
+)
 
 
 @functional(sample=lambda draw: call(draw.x, 0.25))
@@ -67,12 +81,18 @@ def _elu_slope(
     if self is None:
         return (grad * scale).where(result > 0, grad * input_scale * (result + alpha * scale))
     return (grad * scale).where(
-        self > 0, grad * (input_scale * alpha * scale) * (self.clamp(max=0) * input_scale).exp()
+        self > 0, grad * (input_scale * alpha * scale) * (self.where(self < 0, 0) * input_scale).exp()
     )
 
 
 _ELU_NODES = {
-    name: [fused_derivative(f"{name}Backward{form}")(_elu_slope) for form in (0, 1)] for name in ("Elu", "Celu")
+    name: [
+        fused_derivative(
+            f"{name}Backward{form}", [saved], _grad_first, "EluBackwardBackward0", **{saved: "self_or_result"}
+        )(_elu_slope)
+        for form, saved in enumerate(["self", "result"])
+    ]
+    for name in ("Elu", "Celu")
 }
 
 
@@ -106,7 +126,7 @@ def celu(input: Tensor, alpha: float = 1.0, inplace: Any = False) -> Tensor:
     return _exponential("Celu", input, alpha, 1, 1 / alpha, inplace)
 
 
-@fused_derivative("HardtanhBackward0")
+@fused_derivative("HardtanhBackward0", layout=_grad_first)
 def hardtanh_backward(grad: Tensor, needs: Needs, self: Tensor, min_val: float, max_val: float) -> Tensor:
     return grad.where((self > min_val) & (self < max_val), 0)
 
@@ -139,7 +159,9 @@ def _threshold_slope(grad: Tensor, needs: Needs, self: Tensor, threshold: float)
     return grad.where(~(self <= threshold), 0)
 
 
-_THRESHOLD_NODES = [fused_derivative(f"ThresholdBackward{form}")(_threshold_slope) for form in (0, 1)]
+_THRESHOLD_NODES = [
+    fused_derivative(f"ThresholdBackward{form}", layout=_input_first)(_threshold_slope) for form in (0, 1)
+]
 
 
 @functional(in_torch=True, sample=lambda draw: call(draw.tensor(dtype="float32"), 1, 2))
@@ -147,15 +169,20 @@ def threshold(input: Tensor, threshold: float, value: float, inplace: Any = Fals
     """The input where it is above `threshold`, else `value`."""
 
     def forward(input: Tensor) -> Tensor:
+        require(NUMBERS, "threshold_cpu", input._dtype)
         result = elementwise(lambda x: np.where(x <= threshold, value, x), input)
         return _THRESHOLD_NODES[bool(inplace)].record(result, (input,), self=input, threshold=threshold)
 
     return _apply(forward, input, inplace)
 
 
-def _plain(name: str, summary: str, kernel: Kernel, chain: Callable[[Tensor, Tensor], Tensor]) -> Callable[..., Tensor]:
+def _plain(
+    name: str, summary: str, kernel: Kernel, chain: Callable[[Tensor, Tensor], Tensor], second: str | None
+) -> Callable[..., Tensor]:
     """Declare an activation without options. `chain(grad, x)` is the gradient of its input."""
-    node = fused_derivative(f"{name.capitalize()}Backward0")(lambda grad, needs, self: chain(grad, self))
+    node = fused_derivative(f"{name.capitalize()}Backward0", layout=_grad_first, second=second)(
+        lambda grad, needs, self: chain(grad, self)
+    )
 
     def forward(input: Tensor) -> Tensor:
         return node.record(_floating(kernel, input, f"{name}_cpu"), (input,), self=input)
@@ -169,29 +196,38 @@ def _plain(name: str, summary: str, kernel: Kernel, chain: Callable[[Tensor, Ten
 
 def _mish_chain(grad: Tensor, x: Tensor) -> Tensor:
     gate = softplus(x).tanh()
-    return grad * (gate + x * x.sigmoid() * (1 - gate * gate))
+    return grad * (gate + x * x.sigmoid() * (gate.new_ones(()) - gate * gate))
 
 
-silu = _plain(
-    "silu",
-    "The input times its sigmoid.",
-    lambda x: x * _sigmoid(x),
-    lambda grad, x: grad * x.sigmoid() * (1 + x * (1 - x.sigmoid())),
+def _silu_chain(grad: Tensor, x: Tensor) -> Tensor:
+    gate = x.sigmoid()
+    return grad * gate * plus(x * (gate.new_ones(()) - gate), 1)
+
+
+_plain("silu", "The input times its sigmoid.", lambda x: x * _sigmoid(x), _silu_chain, None)
+_plain(
+    "mish", "The input times the tanh of its softplus.", lambda x: x * np.tanh(np.logaddexp(x, 0)), _mish_chain, None
 )
-mish = _plain(
-    "mish", "The input times the tanh of its softplus.", lambda x: x * np.tanh(np.logaddexp(x, 0)), _mish_chain
-)
-hardsigmoid = _plain(
+
+
+def _hardsigmoid_chain(grad: Tensor, x: Tensor) -> Tensor:
+    slope = elementwise(lambda grad, x: np.where(abs(x) < 3, grad / 6, 0), grad, x)
+    return record_underived("hardsigmoid_backward", slope, (grad, x))
+
+
+_plain(
     "hardsigmoid",
     "A sigmoid made of three straight lines.",
     lambda x: np.clip(x + 3, 0, 6) / 6,
-    lambda grad, x: (grad / 6).where(x.abs() < 3, 0),
+    _hardsigmoid_chain,
+    None,
 )
-hardswish = _plain(
+_plain(
     "hardswish",
     "The input times its hardsigmoid.",
     lambda x: x * np.clip(x + 3, 0, 6) / 6,
     lambda grad, x: (grad * (x / 3 + 0.5)).where(x < 3, grad).where(x > -3, 0),
+    "HardswishBackwardBackward0",
 )
 
 
@@ -204,7 +240,7 @@ def _erf(x: Any) -> Any:
     return np.copysign(1 - series * np.exp(-x * x), x)
 
 
-@fused_derivative("GeluBackward0")
+@fused_derivative("GeluBackward0", layout=_grad_first)
 def gelu_backward(grad: Tensor, needs: Needs, self: Tensor, approximate: str) -> Tensor:
     square = self * self
     if approximate == "none":
@@ -230,7 +266,7 @@ def gelu(input: Tensor, *, approximate: str = "none") -> Tensor:
     )
 
 
-@fused_derivative("SoftplusBackward0")
+@fused_derivative("SoftplusBackward0", layout=_grad_first)
 def softplus_backward(grad: Tensor, needs: Needs, self: Tensor, beta: float, threshold: float) -> Tensor:
     return grad.where(self * beta > threshold, grad * (self * beta).sigmoid())
 
@@ -244,7 +280,7 @@ def softplus(input: Tensor, beta: float = 1.0, threshold: float = 20.0) -> Tenso
     return softplus_backward.record(result, (input,), self=input, beta=beta, threshold=threshold)
 
 
-@fused_derivative("LogSigmoidBackward0")
+@fused_derivative("LogSigmoidBackward0", layout=lambda grad, input: preserved_layout(grad._layout))
 def logsigmoid_backward(grad: Tensor, needs: Needs, self: Tensor, buffer: Tensor) -> Tensor:
     return grad * (-self).sigmoid()
 
@@ -262,8 +298,8 @@ def _shrink_slope(grad: Tensor, needs: Needs, self: Tensor, lambd: float) -> Ten
     return grad.where(self.abs() > lambd, 0)
 
 
-softshrink_backward = fused_derivative("SoftshrinkBackward0")(_shrink_slope)
-hardshrink_backward = fused_derivative("HardshrinkBackward0")(_shrink_slope)
+softshrink_backward = fused_derivative("SoftshrinkBackward0", layout=_grad_first)(_shrink_slope)
+hardshrink_backward = fused_derivative("HardshrinkBackward0", layout=_grad_first)(_shrink_slope)
 
 
 @functional()
@@ -271,7 +307,7 @@ def softshrink(input: Tensor, lambd: float = 0.5) -> Tensor:
     """The input, moved `lambd` towards zero."""
     if lambd < 0:
         raise RuntimeError(f"lambda must be in range [0, inf), but it is {lambd}")
-    result = _floating(lambda x: x - np.clip(x, -lambd, lambd), input, "softshrink_cpu")
+    result = _floating(lambda x: x - np.clip(x, -lambd, lambd), input, "softshrink_check")
     return softshrink_backward.record(result, (input,), self=input, lambd=lambd)
 
 
@@ -294,7 +330,7 @@ def tanhshrink(input: Tensor) -> Tensor:
     return input - input.tanh()
 
 
-@fused_derivative("GluBackward0")
+@fused_derivative("GluBackward0", layout=contiguous_like)
 def glu_backward(grad: Tensor, needs: Needs, self: Tensor, dim: int) -> Tensor:
     value, gate = self.chunk(2, dim)
     gate = gate.sigmoid()
@@ -318,9 +354,9 @@ def glu(input: Tensor, dim: int = -1) -> Tensor:
     return glu_backward.record(result, (input,), self=input, dim=dim)
 
 
-@fused_derivative("PreluKernelBackward0")
+@fused_derivative("PreluKernelBackward0", ["self", "weight"], _input_first)
 def prelu_backward(grad: Tensor, needs: Needs, self: Tensor, weight: Tensor) -> Any:
-    return grad.where(self > 0, grad * weight), (grad * self).where(self <= 0, 0)
+    return grad.where(self > 0, grad * weight), (grad * self).where(self < 0, 0)
 
 
 @functional(

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -13,9 +13,11 @@ from engine.layout.ordering import packed_layout
 from engine.tensor.budget import MAX_ELEMENTS, MAX_WORK
 from engine.tensor.dtypes import bool_, float32
 from engine.tensor.kernels import allocate, compute, compute_many, elementwise
-from engine.tensor.operators.neural.declaring import functional, fused_derivative
+from engine.tensor.operators.neural.declaring import functional
 from engine.tensor.operators.neural.dropout import dropout
 from engine.tensor.operators.scalar_arithmetic import times
+from engine.tensor.operators.softmax import softmax_gradient
+from engine.tensor.operators.underived import record_underived
 from engine.tensor.samples import call
 from engine.tensor.storage import Array, Recipe
 from engine.tensor.tensor import Tensor
@@ -52,11 +54,6 @@ def _heads_inside(shape: Any) -> Layout:
     return packed_layout(tuple(shape), (*range(3, len(shape)), 1, 2, 0))
 
 
-@derivative("Error")
-def no_second_derivative(grad: Tensor, needs: Needs) -> Any:
-    raise RuntimeError("derivative for aten::_scaled_dot_product_flash_attention_for_cpu_backward is not implemented")
-
-
 @derivative("ScaledDotProductFlashAttentionForCpuBackward0")
 def flash_attention_backward(
     grad: Tensor,
@@ -80,7 +77,9 @@ def flash_attention_backward(
     inputs = (query, key, value)
     results = [(_heads_inside(part.shape), part._dtype) for part in inputs]
     grads = compute_many(kernel, (grad, *inputs, attn_mask), results, work=2 * _work(query, key))
-    return [no_second_derivative.record(part, (grad, *inputs)) for part in grads]
+    return record_underived(
+        "_scaled_dot_product_flash_attention_for_cpu_backward", cast(Any, grads), (grad, *inputs, output)
+    )
 
 
 def _fits_flash(
@@ -126,14 +125,12 @@ def _flash(query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, is_ca
     )
 
 
-@fused_derivative("SafeSoftmaxBackward0")
-def safe_softmax_backward(grad: Tensor, needs: Needs, result: Tensor) -> Tensor:
-    return (result * (grad - (grad * result).sum(-1, keepdim=True))).contiguous()
+safe_softmax_backward = derivative("SafeSoftmaxBackward0")(softmax_gradient)
 
 
 def _safe_softmax(scores: Tensor) -> Tensor:
     result = compute(lambda x: _softmax_or_zeros(x)[0], (scores,), scores.shape, scores._dtype, work=4 * scores.numel())
-    return safe_softmax_backward.record(result, (scores,), result=result)
+    return safe_softmax_backward.record(result, (scores,), result=result, dim=result.ndim - 1)
 
 
 def _additive(allowed: Tensor, like: Tensor) -> Tensor:

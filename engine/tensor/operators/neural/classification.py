@@ -9,7 +9,8 @@ import numpy as np
 from engine.autograd.derivatives import Needs
 from engine.tensor.dtypes import int64, uint8
 from engine.tensor.kernels import compute_many, live_values
-from engine.tensor.operators.neural.declaring import functional, fused_derivative, require_floating
+from engine.tensor.operators.neural.declaring import functional, require_floating
+from engine.tensor.operators.neural.fusion import fused_derivative
 from engine.tensor.operators.neural.losses import chosen_reduction, reduced
 from engine.tensor.operators.scalar_arithmetic import over, plus, times
 from engine.tensor.samples import Call, Draw, call

@@ -13,13 +13,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from engine.autograd.derivatives import Needs, derivative
-from engine.layout import Shape
+from engine.layout import Layout, Shape, channels_last_layout, fresh_layout
+from engine.layout.ordering import suggests_channels_last
 from engine.tensor.arguments import Dims
-from engine.tensor.declare import FUNCTIONS
+from engine.tensor.dtypes import float32, int64
 from engine.tensor.kernels import compute
-from engine.tensor.memory_format import MemoryFormat, contiguous_format, layout_in, suggested_format
-from engine.tensor.operators.neural.declaring import functional
+from engine.tensor.operators.neural.declaring import functional, require_floating
+from engine.tensor.operators.neural.fusion import fused_derivative
 from engine.tensor.operators.neural.windows import Window, per_dim, spread_over
+from engine.tensor.operators.padding import constant_pad_nd
 from engine.tensor.samples import Call, Draw, call
 from engine.tensor.storage import Array
 from engine.tensor.tensor import Tensor
@@ -32,7 +34,7 @@ class Geometry(NamedTuple):
     groups: int
     shapes: tuple[Shape, Shape, Shape]
     """Of the image, the kernel and the response."""
-    memory_format: MemoryFormat
+    channels_last: bool
 
     def solve(self, wanted: int, known: dict[int, Tensor], bias: Tensor | None = None) -> Tensor:
         first, second = (known[role] for role in sorted(known))
@@ -42,11 +44,10 @@ class Geometry(NamedTuple):
             return found if bias is None else found + bias.reshape(-1, *[1] * len(self.window.kernel))
 
         image, weights, response = self.shapes
+        layout = (channels_last_layout if self.channels_last else fresh_layout)(self.shapes[wanted])
         # Each place in the kernel costs a pass over both arrays, a product, and the Python around them.
         work = prod(weights[2:]) * (prod(response) * (8 + weights[1]) // 8 + prod(image[:2]) * prod(response[2:]) + 500)
-        return compute(
-            kernel, (first, second, bias), layout_in(self.memory_format, self.shapes[wanted]), first._dtype, work=work
-        )
+        return compute(kernel, (first, second, bias), layout, first._dtype, work=work)
 
     def _rows(self, array: Array) -> Array:
         """As (batch, group, channel, position)."""
@@ -96,7 +97,7 @@ def gradient_backward(grad: Tensor, needs: Needs, operands: list[Tensor], geomet
     return _gradients(geometry, dict(zip(roles, (*operands, grad), strict=True)), roles[:2], needs)
 
 
-@derivative("ConvolutionBackward0")
+@fused_derivative("ConvolutionBackward0", ["input", "weight"])
 def convolution_backward(
     grad: Tensor, needs: Needs, input: Tensor, weight: Tensor, geometry: Geometry, transposed: bool
 ) -> Any:
@@ -115,7 +116,25 @@ def margins(padding: Any, kernel: Sequence[int], dilation: Sequence[int]) -> lis
     return [(total // 2, total - total // 2) for total in totals]
 
 
-def _check_operands(input: Tensor, weight: Tensor, bias: Tensor | None, groups: int, transposed: bool) -> None:
+def _uses_onednn(input: Tensor, window: Window, groups: int) -> bool:
+    """PyTorch leaves small or unusual convolutions to its own loops."""
+    rows, columns = (1, *window.kernel)[-2:]
+    plain_product = (rows, columns) == (1, 1) and {*window.stride, *window.dilation} == {1} and input.size(0) < 16
+    large = groups > 1 or min(rows, columns) > 3 or input.size(0) > 1 or prod(input.shape[:4]) > 20480
+    return input._dtype is float32 and large and not plain_product
+
+
+def _is_channels_last(input: Tensor, weight: Tensor, window: Window, groups: int) -> bool:
+    layouts = [input._layout, weight._layout]
+    if input.ndim == 3:  # PyTorch makes the input contiguous and gives both a height of 1
+        layouts = [layouts[0] if input.is_contiguous() else fresh_layout(input.shape), layouts[1]]
+        layouts = [Layout((n, c, 1, w), (a, b, w * step, step)) for (n, c, w), (a, b, step), _ in layouts]
+    return any(map(suggests_channels_last, layouts)) and (input.ndim < 5 or _uses_onednn(input, window, groups))
+
+
+def _check_operands(
+    input: Tensor, weight: Tensor, bias: Tensor | None, window: Window, groups: int, transposed: bool
+) -> None:
     given = f"Given {'transposed=1' if transposed else f'groups={groups}'}, weight of size {list(weight.shape)}"
     if groups <= 0:
         raise RuntimeError("non-positive groups is not supported")
@@ -134,6 +153,10 @@ def _check_operands(input: Tensor, weight: Tensor, bias: Tensor | None, groups: 
         raise RuntimeError(
             f"Input type ({input._dtype.c_name}) and bias type ({bias._dtype.c_name}) should be the same"
         )
+    if weight._dtype is not input._dtype and _uses_onednn(input, window, groups):
+        raise RuntimeError(f"Input type ({input.type()}) and weight type ({weight.type()}) should be the same")
+    if transposed and input._dtype is not int64:
+        require_floating(input, f"slow_conv_transpose{max(input.ndim - 2, 2)}d_out_cpu")
     if weight._dtype is not input._dtype:
         raise RuntimeError(f"expected scalar type {input._dtype.label} but found {weight._dtype.label}")
 
@@ -200,19 +223,18 @@ def _convolve(
         sides = margins(padding, weight.shape[2:], dilation)
         padding = [before for before, _ in sides]
         if any(before != after for before, after in sides):
-            input = FUNCTIONS["torch"]["constant_pad_nd"](
+            input = constant_pad_nd(
                 input, [extra for before, after in reversed(sides) for extra in (0, after - before)]
             )
     window = Window(weight._layout.shape[2:], stride, spread_over(padding, rank, "padding"), dilation)
-    _check_operands(input, weight, bias, groups, transposed)
+    _check_operands(input, weight, bias, window, groups, transposed)
     sizes = _result_sizes(
         window, input._layout.shape[2:], spread_over(output_padding, rank, "output_padding") if transposed else None
     )
     made = (input.size(0), weight.size(1) * groups if transposed else weight.size(0), *sizes)
     shapes = (input._layout.shape, weight._layout.shape, made)
-    formats = [suggested_format(tensor._layout) for tensor in (input, weight)]
-    memory_format = next((found for found in formats if found is not contiguous_format), contiguous_format)
-    geometry = Geometry(window, groups, shapes[::-1] if transposed else shapes, memory_format)
+    channels_last = _is_channels_last(input, weight, window, groups)
+    geometry = Geometry(window, groups, shapes[::-1] if transposed else shapes, channels_last)
     given, wanted = (RESPONSE, IMAGE) if transposed else (IMAGE, RESPONSE)
     result = geometry.solve(wanted, {given: input, KERNEL: weight}, bias)
     return convolution_backward.record(

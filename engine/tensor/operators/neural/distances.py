@@ -78,6 +78,8 @@ def triplet_margin_loss(
     reduction: str = "mean",
 ) -> Tensor:
     """By how much the positive fails to be `margin` nearer to the anchor than the negative is."""
+    if not anchor.ndim == positive.ndim == negative.ndim:
+        raise RuntimeError("The anchor, positive, and negative tensors must have the same number of dims")
     near, far = pairwise_distance(anchor, positive, p, eps), pairwise_distance(anchor, negative, p, eps)
     if swap:
         far = far.minimum(pairwise_distance(positive, negative, p, eps))

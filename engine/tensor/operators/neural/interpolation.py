@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from engine.tensor.kernels import copy_of
-from engine.tensor.operators.neural.declaring import functional, linear_derivative, require_floating
+from engine.tensor.operators.neural.declaring import functional, require_floating
+from engine.tensor.operators.neural.fusion import linear_derivative
 from engine.tensor.operators.neural.pooling import adaptive_average
 from engine.tensor.operators.neural.taps import Taps, resampling
 from engine.tensor.operators.neural.windows import per_dim
@@ -26,7 +27,7 @@ _RANKS = {
     "trilinear": (3,),
 }
 _NODES = {
-    (mode, rank): linear_derivative(f"Upsample{mode.title().replace('-', '')}{rank}DBackward0")
+    (mode, rank): linear_derivative(f"Upsample{mode.title().replace('-', '')}{rank}DBackward0", follows_grad=True)
     for mode, ranks in _RANKS.items()
     if mode != "area"
     for rank in ranks
@@ -35,7 +36,7 @@ _CUBIC = -0.75
 
 
 def _taps(mode: str, size: int, count: int, factor: float | None, align_corners: bool) -> Taps:
-    """Outputs and inputs are cells. Either the outer edges of the two rows line up, or the centres of their end cells."""
+    """Input and output are rows of cells. Either their outer edges line up, or the centres of their end cells."""
     cell = np.arange(count)[:, None]
     step = (size - 1) / max(count - 1, 1) if align_corners else 1 / factor if factor else size / count
     if mode.startswith("nearest"):
@@ -83,7 +84,7 @@ def interpolate(
     if (size is None) == (scale_factor is None):
         raise ValueError(f"{'either' if size is None else 'only one of'} size or scale_factor should be defined")
     rank, sizes = input.ndim - 2, input.shape[2:]
-    if rank not in (1, 2, 3) or mode not in _RANKS:
+    if rank not in (1, 2, 3) or mode not in _RANKS or (mode == "bicubic" and rank != 2):
         raise NotImplementedError(
             f"Input Error: Only 3D, 4D and 5D inputs and known modes work, not {input.ndim}D and {mode}"
         )

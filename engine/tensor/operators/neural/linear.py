@@ -6,7 +6,8 @@ from engine.autograd.derivatives import Needs
 from engine.autograd.mode import recording
 from engine.tensor.dtypes import int32, int64
 from engine.tensor.kernels import allocate, common_device, copy_of, has_values, live_values, values
-from engine.tensor.operators.neural.declaring import functional, fused_derivative
+from engine.tensor.operators.neural.declaring import functional
+from engine.tensor.operators.neural.fusion import fused_derivative
 from engine.tensor.refusals import unsupported
 from engine.tensor.samples import call
 from engine.tensor.tensor import Tensor
@@ -36,7 +37,7 @@ def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     return input.matmul(weight.t()).add_(bias)
 
 
-@fused_derivative("EmbeddingBackward0")
+@fused_derivative("EmbeddingBackward0", (), second="EmbeddingDenseBackwardBackward0")
 def embedding_backward(
     grad: Tensor, needs: Needs, indices: Tensor, rows: int, padding_idx: int | None, scale_grad_by_freq: bool
 ) -> Tensor:
@@ -78,7 +79,7 @@ def embedding(
     chosen = live_values(input)
     if chosen is not None and ((chosen < 0) | (chosen >= rows)).any():
         raise IndexError(
-            f"index out of range in self: the table has {rows} rows, and the indices run from {chosen.min()} to {chosen.max()}"
+            f"index out of range in self: the table has {rows} rows; the indices span {chosen.min()} to {chosen.max()}"
         )
     if max_norm is not None:
         _limit_norms(weight, input := input.contiguous(), max_norm, norm_type)

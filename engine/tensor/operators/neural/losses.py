@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 import warnings
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from engine.autograd.derivatives import Derivative, Needs
+from engine.autograd.derivatives import Derivative, Needs, derivative
 from engine.layout import Layout, broadcast_shapes, elementwise_layout, preserved_layout
 from engine.layout.ordering import SCALAR
 from engine.tensor.dtypes import DType, result_type
 from engine.tensor.kernels import Kernel, compute, live_values, operand_layout
 from engine.tensor.operators.neural.activations import logsigmoid
-from engine.tensor.operators.neural.declaring import functional, fused_derivative, require_floating
+from engine.tensor.operators.neural.declaring import functional, require_floating
+from engine.tensor.operators.neural.fusion import contiguous_like, fused_derivative, fused_gradient
+from engine.tensor.operators.scalar_arithmetic import over, plus
 from engine.tensor.samples import Call, Draw, call
 from engine.tensor.tensor import Tensor
 from engine.tensor.writing import check_castable
@@ -54,7 +57,7 @@ def _broadcast(input: Tensor, target: Tensor) -> tuple[Tensor, Tensor]:
     if input.shape == target.shape:
         return input, target
     warnings.warn(
-        f"Using a target size ({target.shape}) that is different to the input size ({input.shape}), so they are broadcast.",
+        f"Using a target size ({target.shape}) that is different to the input size ({input.shape}): they broadcast.",
         stacklevel=2,
     )
     shape = broadcast_shapes(input.shape, target.shape)
@@ -65,7 +68,7 @@ def _of_difference(
     node: Derivative, name: str, kernel: Kernel, input: Tensor, target: Tensor, reduction: str, **options: float
 ) -> Tensor:
     input, target = _broadcast(input, target)
-    dtype = result_type(input, target)
+    dtype = input._dtype if name == "huber" else result_type(input, target)
     if not dtype.is_floating_point:
         raise NotImplementedError(f"\"{name}_cpu\" not implemented for '{dtype.label}'")
     layout = elementwise_layout([operand_layout(x, dtype) for x in (input, target)])
@@ -80,8 +83,19 @@ def _of_difference(
     return node.record(result, (input, target), self=input, target=target, reduction=reduction, **options)
 
 
-def _opposed(slope: Tensor, needs: Needs) -> Any:
-    return slope.contiguous() if needs[0] else None, -slope.contiguous() if needs[1] else None
+def _of_either(name: str) -> Callable[[Callable[..., Tensor]], Derivative]:
+    """The target's gradient comes from the same kernel as the input's, with the two swapped."""
+
+    def declare(slope: Callable[..., Tensor]) -> Derivative:
+        kernel = fused_gradient(f"{name}BackwardBackward0", slope, ["self", "target"], contiguous_like)
+
+        def formula(grad: Tensor, needs: Needs, self: Tensor, target: Tensor, **options: Any) -> Any:
+            pairs = zip(needs, (self, target), (target, self), strict=True)
+            return [kernel(grad, needs, self=x, target=y, **options)[0] if needed else None for needed, x, y in pairs]
+
+        return derivative(f"{name}Backward0")(formula)
+
+    return declare
 
 
 def _two_alike(draw: Draw) -> Call:
@@ -90,9 +104,9 @@ def _two_alike(draw: Draw) -> Call:
     )
 
 
-@fused_derivative("MseLossBackward0")
+@_of_either("MseLoss")
 def mse_loss_backward(grad: Tensor, needs: Needs, self: Tensor, target: Tensor, reduction: str) -> Any:
-    return _opposed((self - target) * (2 / self.numel() if reduction == "mean" and self.numel() else 2) * grad, needs)
+    return (self - target) * (2 / self.numel() if reduction == "mean" and self.numel() else 2) * grad
 
 
 @functional(sample=_two_alike)
@@ -119,11 +133,16 @@ def _huber(difference: Any, delta: float) -> Any:
     return np.where(size < delta, 0.5 * size * size, delta * (size - 0.5 * delta))
 
 
-@fused_derivative("SmoothL1LossBackward0")
+def _clamped(difference: Tensor, bound: float) -> Tensor:
+    """Unlike `clamp`, it is flat at the bounds themselves."""
+    return difference.where(difference.abs() < bound, difference.sign() * bound)
+
+
+@_of_either("SmoothL1Loss")
 def smooth_l1_loss_backward(
     grad: Tensor, needs: Needs, self: Tensor, target: Tensor, reduction: str, beta: float
 ) -> Any:
-    return _opposed(((self - target) / beta).clamp(-1, 1) * _per_element(grad, self, reduction), needs)
+    return _clamped(self - target, beta) / beta * _per_element(grad, self, reduction)
 
 
 @functional(sample=_two_alike)
@@ -146,10 +165,10 @@ def smooth_l1_loss(
     )
 
 
-@fused_derivative("HuberLossBackward0")
+@_of_either("HuberLoss")
 def huber_loss_backward(grad: Tensor, needs: Needs, self: Tensor, target: Tensor, reduction: str, delta: float) -> Any:
     _check_same_dtype(self, target)
-    return _opposed((self - target).clamp(-delta, delta) * _per_element(grad, self, reduction), needs)
+    return _clamped(self - target, delta) * _per_element(grad, self, reduction)
 
 
 @functional(sample=_two_alike)
@@ -158,6 +177,7 @@ def huber_loss(input: Tensor, target: Tensor, reduction: str = "mean", delta: fl
     if delta <= 0:
         raise RuntimeError("huber_loss does not support non-positive values for delta.")
     reduction = chosen_reduction(None, None, reduction)
+    check_castable(target, input)
     return _of_difference(
         huber_loss_backward, "huber", lambda d: _huber(d, delta), input, target, reduction, delta=delta
     )
@@ -172,17 +192,41 @@ def _weighted(grad: Any, weight: Any) -> Any:
     return grad if weight is None else grad * weight
 
 
-@fused_derivative("BinaryCrossEntropyBackward0")
-def binary_cross_entropy_backward(
-    grad: Tensor, needs: Needs, self: Tensor, target: Tensor, weight: Any, reduction: str
-) -> Any:
-    grad = _weighted(_per_element(grad, self, reduction), weight)
-    return (self - target) * grad / ((1 - self) * self).clamp_min(1e-12), (
-        (1 - self).log() - self.log()
-    ) * grad if needs[1] else None
+def _log_loss_slope(grad: Tensor, needs: Needs, self: Tensor, target: Tensor, weight: Any, reduction: str) -> Tensor:
+    return (
+        (self - target) * _weighted(_per_element(grad, self, reduction), weight) / ((1 - self) * self).clamp_min(1e-12)
+    )
 
 
-@functional(sample=lambda draw: call(draw.tensor((2, 3), "float32"), draw.tensor((2, 3), "float32")))
+_log_loss_gradient = fused_gradient(
+    "BinaryCrossEntropyBackwardBackward0",
+    _log_loss_slope,
+    ["self", "target"],
+    lambda grad, input: preserved_layout(input._layout),
+)
+
+
+@derivative("BinaryCrossEntropyBackward0")
+def binary_cross_entropy_backward(grad: Tensor, needs: Needs, **saved: Any) -> Any:
+    to_target = _averaged((-saved["self"].logit()).mul_(grad), **saved) if needs[1] else None
+    return _log_loss_gradient(grad, needs, **saved)[0] if needs[0] else None, to_target
+
+
+def _check_probabilities(input: Any, target: Any) -> None:
+    """The first element that is out of range decides which of the two is named."""
+    if input is None or target is None:
+        return
+    outside = np.stack([~((chances >= 0) & (chances <= 1)) for chances in (input, target)], -1)
+    if outside.any():
+        raise RuntimeError(f"all elements of {'target' if outside.argmax() % 2 else 'input'} should be between 0 and 1")
+
+
+def _averaged(slope: Tensor, self: Tensor, weight: Any, reduction: str, **unused: Any) -> Tensor:
+    slope = _weighted(slope, weight)
+    return over(slope, self.numel()) if reduction == "mean" else slope
+
+
+@functional(sample=lambda draw: call(draw.tensor((1,), "float32"), draw.tensor((1,), "float32")))
 def binary_cross_entropy(
     input: Tensor,
     target: Tensor,
@@ -201,9 +245,7 @@ def binary_cross_entropy(
         weight = weight.expand(broadcast_shapes(target.shape, weight.shape))
     _check_same_dtype(input, target)
     require_floating(input, "binary_cross_entropy")
-    for name, tensor in [("input", input), ("target", target)]:
-        if (chances := live_values(tensor)) is not None and not ((chances >= 0) & (chances <= 1)).all():
-            raise RuntimeError(f"all elements of {name} should be between 0 and 1")
+    _check_probabilities(live_values(input), live_values(target))
 
     def kernel(x: Any, y: Any, weight: Any) -> Any:
         return _weighted((y - 1) * np.maximum(np.log1p(-x), -100) - y * np.maximum(np.log(x), -100), weight)
@@ -214,13 +256,22 @@ def binary_cross_entropy(
     )
 
 
-@fused_derivative("BinaryCrossEntropyWithLogitsBackward0")
+@fused_derivative("BinaryCrossEntropyWithLogitsBackward0", second=None)
 def with_logits_backward(
-    grad: Tensor, needs: Needs, self: Tensor, target: Tensor, weight: Any, pos_weight: Any, reduction: str
+    grad: Tensor, needs: Needs, self: Tensor, target: Tensor, pos_weight: Any, **saved: Any
 ) -> Any:
-    grad, positive = _weighted(_per_element(grad, self, reduction), weight), _weighted(target, pos_weight)
-    to_input = ((positive + (1 - target)) * self.sigmoid() - positive) * grad
-    return to_input, (logsigmoid(-self) - _weighted(logsigmoid(self), pos_weight)) * grad if needs[1] else None
+    if pos_weight is None:
+        slopes = self.sigmoid() - target, -self
+    else:
+        positive = pos_weight * target
+        slopes = (
+            (plus(positive, 1) - target) * self.sigmoid() - positive,
+            logsigmoid(-self) - logsigmoid(self) * pos_weight,
+        )
+    return [
+        _averaged(slope.mul_(grad), self, **saved) if needed else None
+        for slope, needed in zip(slopes, needs, strict=True)
+    ]
 
 
 @functional(sample=_two_alike)

@@ -10,12 +10,14 @@ import numpy as np
 
 from engine import observer
 from engine.autograd.derivatives import Needs
-from engine.layout import Shape
+from engine.layout import Layout, Shape
 from engine.tensor.dtypes import DType, float32
 from engine.tensor.kernels import compute_many
-from engine.tensor.memory_format import contiguous_format, layout_in, suggested_format
-from engine.tensor.operators.neural.declaring import functional, fused_derivative, in_format_of, require_floating
+from engine.tensor.memory_format import suggested_format
+from engine.tensor.operators.neural.declaring import functional, in_format_of, require_floating
+from engine.tensor.operators.neural.fusion import contiguous_like, formatted_like, fused_derivative
 from engine.tensor.operators.scalar_arithmetic import plus
+from engine.tensor.refusals import unsupported
 from engine.tensor.samples import call
 from engine.tensor.storage import Array
 from engine.tensor.tensor import Tensor
@@ -62,11 +64,8 @@ def _per_channel(input: Tensor) -> Shape:
     return (input.size(1), *[1] * (input.ndim - 2))
 
 
-def _laid_out(grads: Any, memory_format: Any, shape: Shape) -> Any:
-    to_input, *others = grads
-    if to_input is not None:
-        to_input = to_input.contiguous(memory_format=memory_format)
-    return to_input, *(other if other is None else other.reshape(shape) for other in others)
+def _flattened(to_input: Any, *to_parameters: Any) -> Any:
+    return to_input, *(grad if grad is None else grad.reshape(-1) for grad in to_parameters)
 
 
 def _statistics_dtype(input: Tensor, kernel: str, *parameters: Tensor | None) -> DType:
@@ -81,13 +80,20 @@ def _statistics_dtype(input: Tensor, kernel: str, *parameters: Tensor | None) ->
     return first
 
 
-@fused_derivative("NativeLayerNormBackward0")
+@fused_derivative(
+    "NativeLayerNormBackward0",
+    ["input", "result1", "result2", "weight", "bias"],
+    contiguous_like,
+    grad_output="grad_out",
+    result1="mean",
+    result2="rstd",
+)
 def layer_norm_backward(
     grad: Tensor, needs: Needs, input: Tensor, weight: Any, normalized_shape: Shape, eps: float, **unused: Any
 ) -> Any:
     dims = tuple(range(-len(normalized_shape), 0))
     grads = _gradients(grad, needs, input, weight, normalized_shape, input.shape, dims, eps)
-    return _laid_out(grads, contiguous_format, normalized_shape)
+    return grads
 
 
 def _check_normalized_shape(input: Tensor, shape: Shape, **parameters: Tensor | None) -> None:
@@ -158,17 +164,15 @@ def rms_norm(
     )
 
 
-@fused_derivative("NativeGroupNormBackward0")
+@fused_derivative("NativeGroupNormBackward0", layout=formatted_like, second=None)
 def group_norm_backward(
     grad: Tensor, needs: Needs, input: Tensor, weight: Any, group: int, eps: float, **unused: Any
 ) -> Any:
     grads = _gradients(grad, needs, input, weight, _per_channel(input), (input.size(0), group, -1), (2,), eps)
-    return _laid_out(grads, suggested_format(input._layout), (-1,))
+    return _flattened(*grads)
 
 
-@functional(
-    in_torch=True, sample=lambda draw: call(draw.tensor((2, 4, 3, 2), "float32"), 2, draw.tensor((4,), "float32"))
-)
+@functional(in_torch=True, sample=lambda draw: call(draw.tensor((2, 4, 3), "float32"), 2, draw.tensor((4,), "float32")))
 def group_norm(
     input: Tensor, num_groups: int, weight: Tensor | None = None, bias: Tensor | None = None, eps: float = 1e-5
 ) -> Tensor:
@@ -187,6 +191,7 @@ def group_norm(
         )
     statistic = ((batch, num_groups), _statistics_dtype(input, "GroupNormKernelImpl", weight, bias))
     input, shape = input.contiguous(memory_format=suggested_format(input._layout)), _per_channel(input)
+    weight, bias = (part if part is None else part.contiguous() for part in (weight, bias))
 
     def kernel(x: Array, weight: Array | None, bias: Array | None) -> Any:
         unit, mean, scale = _standardized(x.reshape(batch, num_groups, -1), (2,), eps)
@@ -206,11 +211,18 @@ def group_norm(
     )
 
 
-def _batch_format(input: Tensor) -> Any:
-    return contiguous_format if input.is_contiguous() else suggested_format(input._layout)
+def _batch_layout(grad: Tensor, input: Tensor) -> Layout:
+    return (contiguous_like if input.is_contiguous() else formatted_like)(grad, input)
 
 
-@fused_derivative("NativeBatchNormBackward0")
+@fused_derivative(
+    "NativeBatchNormBackward0",
+    ["input", "weight", "result1", "result2"],
+    _batch_layout,
+    grad_output="grad_out",
+    result1="save_mean",
+    result2="save_invstd",
+)
 def batch_norm_backward(
     grad: Tensor,
     needs: Needs,
@@ -232,7 +244,7 @@ def batch_norm_backward(
             grad * (scale if weight is None else scale * weight.reshape(shape)),
             *_affine_gradients(grad, needs, unit, shape),
         )
-    return _laid_out(grads, _batch_format(input), (-1,))
+    return _flattened(*grads)
 
 
 def _check_enough_values(shape: Sequence[int]) -> None:
@@ -259,6 +271,8 @@ def batch_norm(
     if training:
         _check_enough_values(input.shape)
     require_floating(input, "batch_norm")
+    if not input.numel():
+        unsupported("batch_norm(input.numel() == 0)")
     shape, axes = _per_channel(input), (0, *range(2, input.ndim))
     running = {"running_mean": running_mean, "running_var": running_var}
     for name, tensor in (running | {"weight": weight, "bias": bias}).items():
@@ -282,9 +296,9 @@ def batch_norm(
         return _affine(unit, weight, bias, shape), mean.ravel(), scale.ravel()
 
     operands = (input, weight, bias, *(() if training else running.values()))
-    results = [(layout_in(_batch_format(input), input.shape), input._dtype), statistic, statistic]
+    results = [(_batch_layout(input, input), input._dtype), statistic, statistic]
     result, mean, scale = compute_many(kernel, operands, results, work=5 * input.numel())
-    if training and running_mean is not None and running_var is not None and input.numel():
+    if training and running_mean is not None and running_var is not None:
         _blend(running_mean, input, momentum, lambda x: x.mean(axes, np.float64))
         _blend(running_var, input, momentum, lambda x: x.var(axes, np.float64, ddof=1))
     return batch_norm_backward.record(

@@ -8,18 +8,20 @@ import numpy as np
 
 from engine.layout import Shape, fresh_layout, wrap_dim
 from engine.tensor.arguments import Dims
+from engine.tensor.dtype_checks import require
+from engine.tensor.dtypes import BOOLEAN, FLOATING
 from engine.tensor.kernels import copy_of
-from engine.tensor.operators.neural.declaring import LinearMap, functional, in_format_of, linear_derivative
+from engine.tensor.operators.neural.declaring import functional, in_format_of
+from engine.tensor.operators.neural.fusion import LinearMap, linear_derivative
 from engine.tensor.operators.neural.windows import Window, spread_over
 from engine.tensor.samples import call
 from engine.tensor.storage import Array
 from engine.tensor.tensor import Tensor
-from engine.tensor.writing import deferring, grow
 
-unfold_backward = linear_derivative("Im2ColBackward0")
-fold_backward = linear_derivative("Col2ImBackward0")
-pixel_shuffle_backward = linear_derivative("PixelShuffleBackward0")
-pixel_unshuffle_backward = linear_derivative("PixelUnshuffleBackward0")
+unfold_backward = linear_derivative("Im2ColBackward0", transpose="Col2ImBackward0")
+fold_backward = linear_derivative("Col2ImBackward0", transpose="Im2ColBackward0")
+pixel_shuffle_backward = linear_derivative("PixelShuffleBackward0", True, "PixelUnshuffleBackward0")
+pixel_unshuffle_backward = linear_derivative("PixelUnshuffleBackward0", True, "PixelShuffleBackward0")
 
 
 def _window(kernel_size: Dims, dilation: Dims, padding: Dims, stride: Dims) -> Window:
@@ -28,14 +30,6 @@ def _window(kernel_size: Dims, dilation: Dims, padding: Dims, stride: Dims) -> W
     if min(*window.kernel, *window.stride, *window.dilation) <= 0 or min(window.padding) < 0:
         raise RuntimeError("kernel size should be greater than zero, as should stride and dilation")
     return window
-
-
-def _at_least_as_large(transform: LinearMap, input: Tensor) -> Tensor:
-    """PyTorch makes the result as large as the input and then resizes it, which never shrinks a storage."""
-    result, _ = deferring(transform.apply, input)
-    grow(result._storage, input.numel() * input._dtype.itemsize)
-    result._storage.announce()
-    return result
 
 
 def _to_columns(image: Shape, window: Window) -> LinearMap:
@@ -55,7 +49,7 @@ def _to_columns(image: Shape, window: Window) -> LinearMap:
             padded[met] += patches[..., place, :, :]
         return window.crop(padded)
 
-    return LinearMap(forward, adjoint, fresh_layout(image), fresh_layout(columns))
+    return LinearMap(forward, adjoint, fresh_layout(image), fresh_layout(columns), resizes=True)
 
 
 @functional(
@@ -65,12 +59,13 @@ def _to_columns(image: Shape, window: Window) -> LinearMap:
 def unfold(input: Tensor, kernel_size: Dims, dilation: Dims = 1, padding: Dims = 0, stride: Dims = 1) -> Tensor:
     """Copies each window into a column. `Tensor.unfold` is a view instead."""
     wrap_dim(2, input.ndim)  # PyTorch looks for the width before it checks the rank
-    if input.ndim > 4:
+    if input.ndim > 4 or 0 in input.shape[-3:]:
         raise RuntimeError(f"Expected 3D or 4D (batch mode) tensor for unfold, not {list(input.shape)}")
     window = _window(kernel_size, dilation, padding, stride)
     transform = _to_columns(input._layout.shape, window)
+    require((BOOLEAN, FLOATING), "im2col_out_cpu", input._dtype)
     if any(window.padding) or transform.target.numel < input.numel():
-        result = _at_least_as_large(transform, input)
+        result = transform.apply(input)
     else:
         result = copy_of(transform.forward, (input,), transform.target)
     return unfold_backward.record(result, (input,), transform=transform)
@@ -87,7 +82,7 @@ def fold(
     channels, left_over = divmod(input.size(-2), prod(window.kernel))
     if left_over:
         raise RuntimeError(
-            f"Expected size of input's dimension 1, {input.size(-2)}, to be a multiple of {prod(window.kernel)}"
+            f"Expected size of input's dimension 1, {input.size(-2)}, to divide by {prod(window.kernel)}"
         )
     transform = _to_columns((*input.shape[:-2], channels, *sizes), window).transposed()
     if transform.source.shape != input.shape:
@@ -95,7 +90,8 @@ def fold(
             f"Given output_size={sizes}, kernel_size={window.kernel}, there should be {transform.source.shape[-1]} "
             f"columns, not {input.size(-1)}"
         )
-    return fold_backward.record(_at_least_as_large(transform, input), (input,), transform=transform)
+    require((BOOLEAN, FLOATING), "col2im_out_cpu", input._dtype)
+    return fold_backward.record(transform.apply(input), (input,), transform=transform)
 
 
 def _shuffle(input: Tensor, deep: Shape, factor: int) -> LinearMap:
@@ -124,7 +120,7 @@ def pixel_shuffle(input: Tensor, upscale_factor: int) -> Tensor:
     _check_shuffle("pixel_shuffle", input, upscale_factor)
     if input.size(-3) % upscale_factor**2:
         raise RuntimeError(
-            f"pixel_shuffle expects its input's 'channel' dim, {input.size(-3)}, to be a multiple of {upscale_factor**2}"
+            f"pixel_shuffle expects its input's 'channel' dim, {input.size(-3)}, to divide by {upscale_factor**2}"
         )
     transform = _shuffle(input, input._layout.shape, upscale_factor)
     return pixel_shuffle_backward.record(

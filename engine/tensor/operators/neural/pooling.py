@@ -10,12 +10,18 @@ import numpy as np
 
 from engine.autograd.derivatives import Derivative, Needs
 from engine.autograd.mode import mode
-from engine.layout import Shape, wrap_dim
+from engine.layout import Shape, fresh_layout, wrap_dim
 from engine.tensor.arguments import Dims
+from engine.tensor.dtype_checks import NUMBERS, require
 from engine.tensor.dtypes import int64
 from engine.tensor.kernels import compute, compute_many
 from engine.tensor.memory_format import layout_in, suggested_format
-from engine.tensor.operators.neural.declaring import functional, fused_derivative, in_format_of, linear_derivative
+from engine.tensor.operators.neural.declaring import functional, in_format_of, require_floating
+from engine.tensor.operators.neural.fusion import (
+    formatted_like,
+    fused_derivative,
+    linear_derivative,
+)
 from engine.tensor.operators.neural.taps import Taps, TapsOf, maxima, resampling
 from engine.tensor.operators.neural.windows import Window, per_dim, spread_over
 from engine.tensor.refusals import unsupported
@@ -26,12 +32,19 @@ from engine.tensor.writing import deferring
 
 def _to_the_maxima(grad: Tensor, needs: Needs, self: Tensor, result1: Tensor, rank: int) -> Tensor:
     flat = grad.new_zeros(*self.shape[:-rank], prod(self.shape[-rank:]))
-    spread = flat.scatter_add(-1, result1.flatten(-rank), grad.flatten(-rank)).view(self.shape)
-    return spread.clone(memory_format=suggested_format(self._layout))
+    return flat.scatter_add(-1, result1.flatten(-rank), grad.flatten(-rank)).view(self.shape)
 
 
-_MAX_NODES = {rank: fused_derivative(f"MaxPool{rank}DWithIndicesBackward0")(_to_the_maxima) for rank in (2, 3)}
-_ADAPTIVE_MAX_NODES = {rank: fused_derivative(f"AdaptiveMaxPool{rank}DBackward0")(_to_the_maxima) for rank in (2, 3)}
+_MAX_NODES = {
+    rank: fused_derivative(f"MaxPool{rank}DWithIndicesBackward0", layout=formatted_like, result1="indices")(
+        _to_the_maxima
+    )
+    for rank in (2, 3)
+}
+_ADAPTIVE_MAX_NODES = {
+    rank: fused_derivative(f"AdaptiveMaxPool{rank}DBackward0", layout=formatted_like, result1="indices")(_to_the_maxima)
+    for rank in (2, 3)
+}
 _AVG_NODES = {rank: linear_derivative(f"AvgPool{rank}DBackward0") for rank in (2, 3)}
 _ADAPTIVE_AVG_NODES = {rank: linear_derivative(f"AdaptiveAvgPool{rank}DBackward0") for rank in (2, 3)}
 
@@ -90,6 +103,8 @@ def _adaptive_taps(sizes: Shape, counts: Shape) -> TapsOf:
 def _largest(node: Derivative, input: Tensor, counts: Shape, taps_of: TapsOf) -> tuple[Tensor, Tensor]:
     rank = len(counts)
     layout = in_format_of(input, input.shape[:-rank] + counts)
+    if node is _ADAPTIVE_MAX_NODES[3]:
+        layout = fresh_layout(layout.shape)
     result, indices = compute_many(
         lambda array: maxima(array, [taps_of(dim) for dim in range(rank)]),
         (input,),
@@ -103,11 +118,16 @@ def _average(node: Derivative, input: Tensor, counts: Shape, taps_of: TapsOf) ->
     if not input._dtype.is_floating_point:
         unsupported(f"avg_pool(dtype={input._dtype})")
     transform = resampling(input, counts, taps_of)
+    if len(counts) == 3:  # these kernels know no channels-last format
+        transform = transform._replace(source=fresh_layout(input.shape), target=fresh_layout(transform.target.shape))
     return node.record(transform.apply(input), (input,), self=input, transform=transform)
 
 
 def _max_pool(input: Tensor, window: Window, ceil_mode: bool) -> tuple[Tensor, Tensor]:
     counts = _counts(input, window, ceil_mode)
+    require(
+        NUMBERS, f"max_pool{len(counts)}d{'_channels_last' * bool(suggested_format(input._layout).rank)}", input._dtype
+    )
     taps_of = _window_taps(window, input.shape[-len(counts) :], counts, False, None)
     return _largest(_MAX_NODES[len(counts)], input, counts, taps_of)
 
@@ -154,6 +174,7 @@ def _adaptive_max(input: Tensor, output_size: Any, rank: int) -> tuple[Tensor, T
     if rank == 1:
         return _as_2d("adaptive_max_pool1d", input, lambda flat: _adaptive_max(flat, (1, *per_dim(output_size, 1)), 2))
     counts = _adaptive_counts(f"adaptive_max_pool{rank}d", input, output_size, rank)
+    require_floating(input, "adaptive_max_pool2d" if rank == 2 else "adaptive_max_pool3d_cpu")
     return _largest(_ADAPTIVE_MAX_NODES[rank], input, counts, _adaptive_taps(input.shape[-rank:], counts))
 
 
@@ -173,8 +194,12 @@ def _max_pool1d(input: Tensor, window: Window, ceil_mode: bool, return_indices: 
         pooled = _as_2d("max_pool1d", input, lambda flat: _max_pool(flat, window, ceil_mode))
         return pooled if return_indices else pooled[0]
     # With no use for the indices, PyTorch has a 1-d kernel, whose result is contiguous.
+    require_floating(input, "max_pool1d_impl")
     (result, _), _ = deferring(_max_pool, input.unsqueeze(-2), window, ceil_mode)
-    return compute(lambda array: array.squeeze(-2), (result,), (*input.shape[:-1], count), input._dtype)
+    result = compute(
+        lambda array: array.squeeze(-2), (result,), (input.shape[:-2].numel(), input.size(-2), count), input._dtype
+    )
+    return result if input.ndim == 3 else result.squeeze_(0)
 
 
 def _declare(rank: int) -> None:

@@ -13,7 +13,7 @@ from engine.layout import Layout
 from engine.tensor.dtypes import int64, uint8
 from engine.tensor.kernels import allocate, compute_many, copy_of, from_values, values
 from engine.tensor.operators.joining import cat
-from engine.tensor.operators.neural.declaring import fused_derivative
+from engine.tensor.operators.neural.fusion import fused_derivative
 from engine.tensor.refusals import unsupported
 from engine.tensor.storage import Array
 from engine.tensor.tensor import Tensor, new_tensor
@@ -35,7 +35,7 @@ def unsafe_chunk(gates: Tensor, count: int) -> list[Tensor]:
     )
 
 
-@fused_derivative("PackPaddedSequenceBackward0")
+@fused_derivative("PackPaddedSequenceBackward0", second=None)
 def pack_backward(grad: Tensor, needs: Needs, result1: Tensor, shape: Any, batch_first: bool) -> Tensor:
     sizes = values(result1)
     times, rows = (from_values(index, int64, grad.device) for index in np.nonzero(np.arange(shape[1]) < sizes[:, None]))

@@ -8,7 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from engine.layout import Shape
-from engine.tensor.operators.neural.declaring import LinearMap, in_format_of
+from engine.tensor.operators.neural.declaring import in_format_of
+from engine.tensor.operators.neural.fusion import LinearMap
 from engine.tensor.storage import Array
 from engine.tensor.tensor import Tensor
 
@@ -53,7 +54,7 @@ def resampling(input: Tensor, sizes: Shape, taps_of: TapsOf) -> LinearMap:
 
 
 def maxima(array: Array, taps: Sequence[Taps]) -> tuple[Array, Array]:
-    """The largest element of each window, and its flat position. Going from the last dim up, the first of equals wins."""
+    """The largest element of each window, and its flat position. Of equals, the first in reading order wins."""
     rank = len(taps)
     positions = np.broadcast_to(np.arange(np.prod(array.shape[-rank:])).reshape(array.shape[-rank:]), array.shape)
     for axis in range(-1, -rank - 1, -1):

@@ -13,6 +13,7 @@ import pytest
 import engine.torch
 
 real = pytest.importorskip("torch", reason="comparing with PyTorch needs PyTorch")
+real.set_num_threads(1)  # the choice of a convolution kernel depends on it
 ours = engine.torch.face()["torch"]
 
 
@@ -67,7 +68,8 @@ def flatten(value):
 
 
 def layout(tensor):
-    return f"{tensor.dtype}{tuple(tensor.shape)}{tensor.stride()}+{tensor.storage_offset()} of {tensor.untyped_storage().nbytes()}"
+    where = f"{tensor.storage_offset()} in {tensor.untyped_storage().nbytes()} bytes"
+    return f"{tensor.dtype} {tuple(tensor.shape)} by {tensor.stride()} from {where}"
 
 
 def saved_by(node):

@@ -72,7 +72,8 @@ def test_printed_text_agrees(code):
     m = set_up(nn.BatchNorm1d(2)).half(); [t.dtype.itemsize for t in m.state_dict().values()]
     m = nn.Linear(2, 2); m.load_state_dict(set_up(nn.Linear(2, 2)).state_dict()); m.weight, m.bias
     m = set_up(nn.Linear(2, 2)); m(x(2)).sum().backward(); m.zero_grad(False); m.weight.grad
-    m = nn.Tanh(); m.register_forward_pre_hook(lambda m, a: a[0] * 2); m.register_forward_hook(lambda m, a, y: -y); m(x(2))
+    m = nn.Tanh(); m.register_forward_pre_hook(lambda m, a: a[0] * 2);
+        m.register_forward_hook(lambda m, a, y: -y); m(x(2))
     m = nn.Tanh(); m.register_forward_hook(lambda m, a, k, y: y * len(k), with_kwargs=True); m(input=x(2))
     m = nn.Tanh(); m.register_forward_hook(lambda *_: 1 / 0).remove(); m(x(2))
     m = set_up(nn.Linear(2, 3)); m.register_full_backward_hook(lambda m, i, o: (i[0] * o[0].sum(),)); m(x(4, 2))
@@ -82,8 +83,10 @@ def test_printed_text_agrees(code):
     m, seen = set_up(nn.Linear(2, 3)), []; m.register_backward_hook(lambda m, i, o: seen.append([g.shape for g in i]));
         m(x(4, 2)).sum().backward(); seen
     m = set_up(nn.Linear(2, 3)); m(x(4, 2)).sum().backward(); nn.utils.clip_grad_norm_(m.parameters(), 0.5), m.bias.grad
-    m = set_up(nn.Linear(2, 3)); m(x(4, 2)).sum().backward(); nn.utils.clip_grad_value_(m.parameters(), 1), m.weight.grad
-    nn.utils.parameters_to_vector(set_up(nn.Linear(2, 3)).parameters()), nn.init.eye_(x(2, 3)), nn.init.calculate_gain('relu')
+    m = set_up(nn.Linear(2, 3)); m(x(4, 2)).sum().backward();
+        nn.utils.clip_grad_value_(m.parameters(), 1), m.weight.grad
+    nn.utils.parameters_to_vector(set_up(nn.Linear(2, 3)).parameters()), nn.init.eye_(x(2, 3)),
+        nn.init.calculate_gain('relu')
     w = nn.init.orthogonal_(torch.empty(3, 5), 2); w @ w.t(), w._version
     [round(f(torch.empty(200, 100)).std().item(), 2) for f in (nn.init.xavier_uniform_, nn.init.kaiming_normal_)]
     w = nn.init.trunc_normal_(torch.empty(9999), a=-1, b=1); round(w.std().item(), 1), bool(w.abs().max() <= 1)

@@ -1,0 +1,66 @@
+"""Traces a forward and backward pass of transformers the size of GPT-2, and prints a Markdown table.
+
+python -m benchmarks.real_size
+
+The targets are 2 s for the request and 300 MB in the worker.
+"""
+
+import re
+import threading
+import time
+from contextlib import suppress
+from pathlib import Path
+from statistics import median
+from typing import Any
+
+from tests.engine.torch.nn.transformers import BUILT_IN, HAND_WRITTEN, program
+from tests.processes import descendants
+from tests.server import PATIENT, Server
+
+ROUNDS = 5
+ADAMW = "torch.optim.AdamW(model.parameters()).step()\n"
+PROGRAMS = {
+    "Hand-written GPT blocks": program(HAND_WRITTEN),
+    "`nn.TransformerEncoder`": program(BUILT_IN),
+    "Hand-written, then an AdamW step": program(HAND_WRITTEN) + ADAMW,
+}
+
+
+def peak_resident_bytes(server: Server, code: str) -> int:
+    """Looking takes processor time, so this run is not one of the timed ones."""
+    request = threading.Thread(target=server.run, args=(code,))
+    workers, peak = descendants(server.process.pid), 0
+    request.start()
+    while request.is_alive():
+        for pid in workers:
+            with suppress(OSError, IndexError):
+                peak = max(peak, int(re.findall(r"VmHWM:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())[0]))
+        time.sleep(0.005)
+    return peak * 1024
+
+
+def timed(server: Server, code: str) -> tuple[float, Any]:
+    started = time.perf_counter()
+    trace = server.run(code)
+    if trace["error"]:
+        raise RuntimeError(trace["error"])
+    return time.perf_counter() - started, trace
+
+
+def main() -> None:
+    server = Server(*PATIENT)
+    print("| Program | Seconds | Worker, MB | Steps | Saved for backward, GB |\n|---|---|---|---|---|")
+    try:
+        for name, code in PROGRAMS.items():
+            # A different comment each time keeps any cache of answers out of it.
+            seconds, traces = zip(*(timed(server, f"{code}# {turn}\n") for turn in range(ROUNDS)), strict=True)
+            memory, saved = peak_resident_bytes(server, code), sum(line.get("saved", 0) for line in traces[0]["lines"])
+            print(
+                f"| {name} | {median(seconds):.2f} | {memory / 1e6:.0f} | {len(traces[0]['steps'])} | {saved / 1e9:.2f} |"
+            )
+    finally:
+        server.stop()
+
+
+if __name__ == "__main__":
+    main()
