@@ -1,15 +1,18 @@
 """The one sentence that says what a step did, and the tab that shows it."""
 
 import ast
+import sys
+import traceback
 from itertools import islice, pairwise, product
 
 from engine.message import Message, message
 from engine.tracer.activity import Activity
 from engine.tracer.events import TensorFacts
 from engine.tracer.heap.changes import Changes
+from engine.tracer.heap.cpython import type_name
 from engine.tracer.heap.heap import Heap
 from engine.tracer.instrument import Site
-from engine.tracer.source import Source
+from engine.tracer.source import FILENAME, Source
 
 Caption = tuple[Message, str]
 
@@ -34,12 +37,24 @@ class Captions:
             return message("captions.backward_done", count=activity.nodes_run), "autograd"
         if changes.writes:
             return message("captions.values_changed"), "layout"
-        if changes.freed and site.kind != "return":
+        if site.kind == "except":
+            return _caught(), "references"
+        if changes.freed and self._freeing_is_the_story(site, changes):
             return self._freed(changes), "layout" if self._only_memory(changes) else "references"
         return self._statement(site, changes), "references"
 
     def _text(self, node: ast.AST | None) -> str:
         return self.source.excerpt(node) if node else ""
+
+    def _freeing_is_the_story(self, site: Site, changes: Changes) -> bool:
+        """It is not when a temporary goes as its statement ends."""
+        if site.kind == "return":
+            return False
+        if changes.freed[0] in self.heap.names.dropped.values():
+            return True
+        if changes.printed and self._only_memory(changes):
+            return False
+        return changes.freed_bytes > 0 or not isinstance(site.target, ast.Name)
 
     def _only_memory(self, changes: Changes) -> bool:
         return changes.freed_kinds <= {"tensor", "array", "storage"}
@@ -145,8 +160,6 @@ class Captions:
                 return message("captions.return", text=self._text(getattr(site.node, "value", None)))
             case "for" | "while":
                 return message("captions.iteration")
-            case "except":
-                return message("captions.caught")
         if changes.printed:
             return message("captions.printed")
         if site.kind == "settle":
@@ -171,6 +184,13 @@ class Captions:
     def _let_go(self, name: str, serial: int, changes: Changes) -> Message:
         counts = {"old": changes.old_counts[serial], "new": self.heap.count_of(serial)}
         return message("captions.let_go", name=name, type=self.heap.records[serial].name, **counts)
+
+
+def _caught() -> Message:
+    error = sys.exception()
+    places = traceback.walk_tb(BaseException.__dict__["__traceback__"].__get__(error))
+    lines = [line for frame, line in places if frame.f_code.co_filename == FILENAME]
+    return message("captions.caught", type=type_name(type(error)), line=lines[-1] if lines else 1)
 
 
 def _rebinds(statement: ast.AST, name: str) -> bool:
