@@ -36,7 +36,7 @@ ROUTERS = (
 def create_app(settings: Settings | None = None, pool: Pool | None = None) -> FastAPI:
     """The sandbox is started with the app and closed with it."""
     settings = settings or Settings()
-    runner = Runner(settings, pool or Pool(settings.limits, settings.workers))
+    runner = Runner(settings, pool or Pool(settings.limits, settings.spares))
     registry = runner_registry(runner)
     token = None if settings.confined else secrets.token_urlsafe(24)
 

@@ -69,7 +69,7 @@ class Settings(BaseSettings):
     slow_workers: int = Field(default=4, gt=0)
     """Slow programs that may go on running beside those, at low priority."""
     slow_after_seconds: float = Field(default=0.2, gt=0, le=3600)
-    """Time after which a program counts as slow."""
+    """Time after which a program counts as slow, not counting waits for a processor."""
     max_queue: int = Field(default=1000, ge=0)
     """Requests that may wait for a worker."""
     queue_seconds: float = Field(default=30, gt=0, le=3600)
@@ -107,6 +107,11 @@ class Settings(BaseSettings):
         if self.rate_per_minute is None:
             return PUBLIC_RATE_PER_MINUTE if self.public else 0
         return self.rate_per_minute
+
+    @property
+    def spares(self) -> int:
+        """Workers kept ready. Each holds a few megabytes, and more would not be made any faster."""
+        return min(self.workers + 1, 4)
 
     @property
     def limits(self) -> Limits:

@@ -59,7 +59,7 @@ def serve(browser: bool, **flags: Any) -> None:
     language = _terminal_language()
     settings = _settings(flags)
     with _explaining(language), suppress(KeyboardInterrupt):
-        pool = Pool(settings.limits, settings.workers)
+        pool = Pool(settings.limits, settings.spares)
         from app.cli.server import Server, log_as_json
 
         log_as_json()

@@ -91,6 +91,8 @@ class Reply:
         return "".join(self._outputs)
 
     def feed(self, chunk: bytes) -> None:
+        if self.end is not None:
+            return
         self._bytes += len(chunk)
         whole, newline, rest = chunk.rpartition(b"\n")
         if newline:

@@ -1,11 +1,10 @@
 """Gives each program a worker, within its limits, and in an order that lets no slow program starve a quick one.
 
 A program starts in the quick lane. If it is still running after a moment it moves to the slow lane, at low priority.
-If that is full it is stopped, and starts again when there is room: runs are deterministic and leave nothing behind.
+If that is full and its place is wanted, it is stopped, and starts again when there is room: runs are deterministic and
+leave nothing behind.
 """
 
-import asyncio
-import json
 from collections import Counter
 from contextlib import suppress
 
@@ -13,24 +12,16 @@ from app.refusal import Refusal
 from app.runs.fixes import keep_working_fixes
 from app.runs.lanes import Lane
 from app.runs.reply import End, Reply
+from app.runs.supervision import Supervision, WorkerLost
 from app.runs.wording import worded_trace
 from app.settings import Settings
 from app.trace import Trace
 from engine.job import Job
-from engine.message import message
-from engine.sandbox.launch import Worker
 from engine.sandbox.pool import Pool
 from engine.sandbox.protocol import SandboxError
 
-GRACE_SECONDS = 1
-"""For a worker that is out of time to end its trace."""
-
 
 class NoSlowPlace(Exception):
-    pass
-
-
-class WorkerLost(Exception):
     pass
 
 
@@ -72,7 +63,7 @@ class Runner:
 
     async def _execute(self, job: Job, client: str) -> Reply:
         lane, losses = self.quick, 0
-        while losses <= self.settings.workers + 1:  # every spare may have died with the first
+        while losses <= self.settings.spares + 1:  # every spare may have died with the first
             try:
                 return await self._attempt(job, client, lane)
             except NoSlowPlace:
@@ -85,46 +76,18 @@ class Runner:
 
     async def _attempt(self, job: Job, client: str, lane: Lane) -> Reply:
         await lane.enter(client, admitted=job.trial)
-        worker = None
+        run = None
         try:
-            worker = await self.pool.take()
-            reply = Reply(self.settings)
-            await worker.send(json.dumps(vars(job)).encode() + b"\n")
-            moment = min(self.settings.slow_after_seconds, self.settings.wall_seconds)
-            if await self._read(worker, reply, moment):
-                return reply
-            if lane is self.quick:
-                if not self.slow.try_enter():
+            run = Supervision(await self.pool.take(), self.settings)
+            await run.start(job)
+            while await run.goes_on_slowly():
+                if lane is self.quick and self.slow.try_enter():
+                    self.quick.leave()
+                    lane = self.slow
+                if lane is self.quick and self.quick.waiting:
                     raise NoSlowPlace
-                self.quick.leave()
-                lane = self.slow
-            worker.demote()
-            if not await self._read(worker, reply, self.settings.wall_seconds - moment):
-                worker.interrupt()
-                await self._read(worker, reply, GRACE_SECONDS)
-                reply.cut_short(message("sandbox.wall_limit", seconds=f"{self.settings.wall_seconds:g}"))
-            return reply
+            return await run.conclude()
         finally:
-            if worker is not None:
-                worker.discard()
+            if run is not None:
+                run.worker.discard()
             lane.leave()
-
-    async def _read(self, worker: Worker, reply: Reply, seconds: float) -> bool:
-        """Whether the reply ended within `seconds`."""
-        try:
-            async with asyncio.timeout(seconds):
-                while reply.end is None and (chunk := await worker.receive()):
-                    reply.feed(chunk)
-                    if reply.end is None:
-                        await asyncio.sleep(0)  # a worker that never pauses must not hold the event loop
-        except TimeoutError:
-            return False
-        if reply.end is None:
-            match await worker.fate():
-                case "lost":
-                    raise WorkerLost
-                case "cpu":
-                    reply.cut_short(message("sandbox.cpu_limit", seconds=f"{self.settings.cpu_seconds:g}"))
-                case "crashed":
-                    reply.cut_short(message("sandbox.crashed"), "WorkerFailed")
-        return True

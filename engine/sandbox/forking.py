@@ -9,13 +9,11 @@ import subprocess
 from contextlib import suppress
 from dataclasses import asdict
 
-from engine.sandbox.launch import Fate, environment, python_command
-from engine.sandbox.protocol import FATE, NEVER_FORKED, ORDER, READY, Limits, Order, SandboxError
+from engine.sandbox.launch import CHUNK_BYTES, Fate, Listener, environment, python_command
+from engine.sandbox.protocol import ANSWER, NEVER_FORKED, ORDER, READY, Limits, Order, SandboxError
 
 START_SECONDS = 60
-ANSWER_SECONDS = 5
-CHUNK_BYTES = 2**16
-"""Read at one go. Small enough that validating it does not hold up other requests."""
+ANSWER_SECONDS = 10
 
 
 class TemplateProcess:
@@ -67,16 +65,17 @@ class TemplateProcess:
         except OSError:  # dead, or so far behind that it must be stuck
             self._broken = True
 
-    async def exit_code(self, serial: int) -> int | None:
-        """Of a worker that has fallen silent; None if the template has too."""
+    async def ask(self, order: Order, serial: int) -> int | None:
+        """The answer to an order that has one, or None if the template has fallen silent."""
+        receive = asyncio.get_running_loop().sock_recv
         async with self._asking:
-            self.order(Order.AUTOPSY, serial)
+            self.order(order, serial)
             with suppress(TimeoutError, OSError):
                 async with asyncio.timeout(ANSWER_SECONDS):
-                    while self.alive and (data := await asyncio.get_running_loop().sock_recv(self._control, FATE.size)):
-                        answered, code = FATE.unpack(data)
-                        if answered == serial:  # others answer requests that were abandoned
-                            return code
+                    while self.alive and (data := await receive(self._control, ANSWER.size)):
+                        *question, answer = ANSWER.unpack(data)
+                        if question == [order, serial]:  # others were asked for requests that have been abandoned
+                            return answer
             self._broken = True
             return None
 
@@ -98,17 +97,27 @@ class ForkedWorker:
         self._unborn = False
         channel.setblocking(False)
 
-    async def send(self, job: bytes) -> None:
+    async def start(self, job: bytes, listener: Listener) -> None:
+        loop = asyncio.get_running_loop()
         try:
-            await asyncio.get_running_loop().sock_sendall(self._channel, job)
+            await loop.sock_sendall(self._channel, job)
         except OSError:
             self._unborn = True
+        loop.add_reader(self._channel.fileno(), self._relay, listener)
 
-    async def receive(self) -> bytes:
+    def _relay(self, listener: Listener) -> None:
         try:
-            return await asyncio.get_running_loop().sock_recv(self._channel, CHUNK_BYTES)
-        except OSError:
-            return b""
+            chunk = self._channel.recv(CHUNK_BYTES)
+        except BlockingIOError:
+            return
+        except OSError:  # reset, which is how a socket is closed with the job unread
+            chunk, self._unborn = b"", True
+        if not chunk:
+            asyncio.get_running_loop().remove_reader(self._channel.fileno())
+        listener(chunk)
+
+    async def seconds_held_back(self) -> float:
+        return (await self._template.ask(Order.TIME_HELD_BACK, self._serial) or 0) / 1000
 
     def demote(self) -> None:
         self._template.order(Order.DEMOTE, self._serial)
@@ -117,11 +126,12 @@ class ForkedWorker:
         self._template.order(Order.INTERRUPT, self._serial)
 
     async def fate(self) -> Fate:
-        code = await self._template.exit_code(self._serial)
+        code = await self._template.ask(Order.AUTOPSY, self._serial)
         if self._unborn or code in (None, NEVER_FORKED):
             return "lost"
         return "cpu" if code == -signal.SIGXCPU else "crashed"
 
     def discard(self) -> None:
         self._template.order(Order.KILL, self._serial)
+        asyncio.get_running_loop().remove_reader(self._channel.fileno())
         self._channel.close()

@@ -2,20 +2,26 @@
 
 import os
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import Literal, Protocol
 
 Fate = Literal["cpu", "crashed", "lost"]
 """Why a worker fell silent. One that was `lost` is not its program's fault."""
+Listener = Callable[[bytes], None]
+"""Takes each chunk of a reply, and an empty one when the worker has died."""
 
+CHUNK_BYTES = 2**16
+"""Read at one go. Small enough that validating it does not hold up other requests."""
 PASSED_ON = ("OPENBLAS_", "LD_LIBRARY_PATH", "SYSTEMROOT")
 
 
 class Worker(Protocol):
-    async def send(self, job: bytes) -> None: ...
+    async def start(self, job: bytes, listener: Listener) -> None:
+        """Hand over the job. Until it is discarded, all that the worker writes goes to `listener`."""
 
-    async def receive(self) -> bytes:
-        """What it has written since, or nothing once it is dead."""
+    async def seconds_held_back(self) -> float:
+        """How long it has waited for a processor, where the system tells."""
 
     def demote(self) -> None:
         """Let other workers have the processor first."""

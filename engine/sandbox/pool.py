@@ -9,6 +9,9 @@ from engine.sandbox.launch import Worker, WorkerSource
 from engine.sandbox.protocol import Limits, SandboxError
 from engine.sandbox.spawning import Spawner
 
+LULL_SECONDS = 0.008
+"""While spares remain, making another waits until a short run is over, so as not to take its core."""
+
 
 class Pool:
     def __init__(self, limits: Limits, spares: int, fork: bool = hasattr(os, "fork")) -> None:
@@ -39,7 +42,7 @@ class Pool:
         """A worker that has seen no program. The caller discards it."""
         await self.revive()
         worker = self._spares.popleft() if self._spares else self._source.make()
-        asyncio.get_running_loop().call_soon(self._top_up)  # after the job is on its way
+        asyncio.get_running_loop().call_later(LULL_SECONDS if self._spares else 0, self._top_up)
         return worker
 
     async def close(self) -> None:

@@ -24,13 +24,15 @@ class Order(enum.IntEnum):
     DEMOTE = 3
     KILL = 4
     AUTOPSY = 5
-    """Kill, and answer with a `FATE`."""
+    """Kill, and answer with the exit code, which is negative for a signal."""
+    TIME_HELD_BACK = 6
+    """Answer with the milliseconds for which it was ready to run but had no processor."""
 
 
 ORDER = struct.Struct("=BQ")
 """An order and a serial number."""
-FATE = struct.Struct("=Qi")
-"""A serial number and an exit code, negative for a signal."""
+ANSWER = struct.Struct("=BQi")
+"""An order, its serial number, and what was asked for."""
 NEVER_FORKED = 256
 """In place of an exit code, for a worker that the system had no room for."""
 

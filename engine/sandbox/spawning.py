@@ -1,10 +1,10 @@
 """Workers for a system that cannot fork: each is a fresh Python, unconfined, and limited in wall time alone."""
 
 import asyncio
-from asyncio.subprocess import PIPE, Process
+from asyncio.subprocess import PIPE
 from contextlib import suppress
 
-from engine.sandbox.launch import Fate, environment, python_command
+from engine.sandbox.launch import CHUNK_BYTES, Fate, Listener, environment, python_command
 
 
 class Spawner:
@@ -35,6 +35,7 @@ class SpawnedWorker:
             asyncio.create_subprocess_exec(*command, stdin=PIPE, stdout=PIPE, env=environment())
         )
         self._discarded = asyncio.Event()
+        self._relaying: asyncio.Task[None] | None = None
         self.life = asyncio.create_task(self._live())
 
     async def _live(self) -> None:
@@ -42,21 +43,25 @@ class SpawnedWorker:
         await self._discarded.wait()
         with suppress(ProcessLookupError):
             process.kill()
+        if self._relaying is not None:
+            await self._relaying
         await process.communicate()
 
-    async def _process(self) -> Process:
-        return await asyncio.shield(self._starting)
-
-    async def send(self, job: bytes) -> None:
-        process = await self._process()
+    async def start(self, job: bytes, listener: Listener) -> None:
+        process = await asyncio.shield(self._starting)
         assert process.stdin and process.stdout
         await process.stdout.readline()  # it has loaded, so the program's time starts now
         process.stdin.write(job)
+        self._relaying = asyncio.create_task(self._relay(process.stdout, listener))
 
-    async def receive(self) -> bytes:
-        process = await self._process()
-        assert process.stdout
-        return await process.stdout.read(2**16)
+    async def _relay(self, output: asyncio.StreamReader, listener: Listener) -> None:
+        while (chunk := await output.read(CHUNK_BYTES)) and not self._discarded.is_set():
+            listener(chunk)
+        if not self._discarded.is_set():
+            listener(b"")
+
+    async def seconds_held_back(self) -> float:
+        return 0
 
     def demote(self) -> None:
         """Not portable, and one person's machine has no queue to be fair to."""

@@ -6,13 +6,15 @@ import signal
 import socket
 import sys
 from contextlib import suppress
-from os import fork, kill  # bound now: programs are refused these
+from io import FileIO  # bound now, like the next two: programs are refused these
+from os import fork, kill
 
 from engine.sandbox import worker
 from engine.sandbox.confinement import CHANNEL, Confinement
 from engine.sandbox.preload import load_offered_modules
-from engine.sandbox.protocol import FATE, NEVER_FORKED, ORDER, READY, Limits, Order, SandboxError
+from engine.sandbox.protocol import ANSWER, NEVER_FORKED, ORDER, READY, Limits, Order, SandboxError
 from engine.sandbox.refusals import install_refusals
+from engine.sandbox.working_set import WorkingSet
 
 DEMOTION = 10
 """Added to the niceness of a worker whose program turns out to be slow."""
@@ -21,8 +23,9 @@ DEMOTION = 10
 class Template:
     """Workers go by serial number. Only their parent signals them, so a reused process id is never hit."""
 
-    def __init__(self, control: socket.socket, confinement: Confinement) -> None:
+    def __init__(self, control: socket.socket, confinement: Confinement, working_set: WorkingSet) -> None:
         self._control = control
+        self._working_set = working_set
         self._confinement = confinement
         self._workers: dict[int, int] = {}
         self._dying: list[int] = []
@@ -47,7 +50,9 @@ class Template:
         if order == Order.FORK:
             self._fork(serial, descriptors[0])
         elif order == Order.AUTOPSY:
-            self._control.sendall(FATE.pack(serial, self._autopsy(serial)))
+            self._control.sendall(ANSWER.pack(order, serial, self._autopsy(serial)))
+        elif order == Order.TIME_HELD_BACK:
+            self._control.sendall(ANSWER.pack(order, serial, self._milliseconds_held_back(serial)))
         elif (pid := self._workers.get(serial)) is None:
             pass
         elif order == Order.INTERRUPT:
@@ -64,12 +69,18 @@ class Template:
         with suppress(OSError):  # out of processes or memory: the server finds the channel closed
             if (pid := fork()) == 0:
                 try:
+                    self._working_set.populate()
                     self._confinement.enter(channel)
                     worker.work(CHANNEL, CHANNEL)
                 finally:
                     os._exit(1)
             self._workers[serial] = pid
         os.close(channel)
+
+    def _milliseconds_held_back(self, serial: int) -> int:
+        with suppress(KeyError, OSError), FileIO(f"/proc/{self._workers[serial]}/schedstat") as statistics:
+            return int(statistics.read().split()[1]) // 10**6
+        return 0
 
     def _autopsy(self, serial: int) -> int:
         if (pid := self._workers.pop(serial, None)) is None:
@@ -90,8 +101,11 @@ def main() -> None:
     except SandboxError as failure:
         control.sendall(f"{failure}\n".encode())
         return
-    template = Template(control, confinement)
+    working_set = WorkingSet()
+    template = Template(control, confinement, working_set)
     install_refusals()
+    worker.settle()
+    working_set.learn()
     worker.settle()
     with suppress(ConnectionError):
         control.sendall(READY)

@@ -9,6 +9,8 @@ import traceback
 from os import _exit, read, write  # bound now: the program is refused these, and may replace them
 from typing import NoReturn
 
+import orjson
+
 import engine.tracer
 from engine import observer
 from engine.job import Job
@@ -55,7 +57,7 @@ def _read_job(incoming: int) -> Job:
         if not (chunk := read(incoming, 65536)):
             _exit(0)
         text += chunk
-    return Job(**json.loads(text))
+    return Job(**orjson.loads(text))
 
 
 def _fault_line(fault: BaseException) -> str:

@@ -21,8 +21,7 @@ def read(lines, chunk=10**9, **settings):
     data = "".join(json.dumps(line) + "\n" for line in lines).encode()
     reply = Reply(Settings(**settings))
     for start in range(0, len(data), chunk):
-        if reply.end is None:
-            reply.feed(data[start : start + chunk])
+        reply.feed(data[start : start + chunk])
     return worded_trace(reply, "code", "en")
 
 

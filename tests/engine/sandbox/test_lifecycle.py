@@ -26,7 +26,7 @@ def napping(seconds):
 def test_dead_workers_and_a_dead_template_are_replaced(start_server):
     server = start_server()
     (template,) = children(server.process.pid)
-    eventually(lambda: len(children(template)) == Settings().workers)
+    eventually(lambda: len(children(template)) == Settings().spares)
     for worker in (workers := children(template)):
         os.kill(worker, signal.SIGKILL)
     eventually(lambda: not any(map(is_running, workers)))
@@ -44,13 +44,13 @@ def test_dead_workers_and_a_dead_template_are_replaced(start_server):
 
 
 def test_a_client_that_leaves_frees_its_worker(start_server):
-    server = start_server("--workers", 1)
+    server = start_server()
     (template,) = children(server.process.pid)
     with ThreadPoolExecutor() as threads:
         leaving = threads.submit(server.http.post, "/api/v1/run", json={"code": napping(1000)}, timeout=1.5)
         eventually(lambda: server.metric(SLOW) == 1)
         assert isinstance(leaving.exception(), httpx.ReadTimeout)
-    eventually(lambda: server.metric(SLOW) == 0 and len(children(template)) == 1)
+    eventually(lambda: server.metric(SLOW) == 0 and len(children(template)) == Settings().spares)
 
 
 @pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGINT])
@@ -80,7 +80,7 @@ def test_slow_programs_do_not_keep_quick_ones_waiting(start_server):
     server = start_server("--workers", 1, "--slow-workers", 1)
     with ThreadPoolExecutor() as threads:
         slow = [threads.submit(server.run, napping(2)) for _ in range(2)]
-        eventually(lambda: server.metric('waiting{lane="slow"}') == 1)
+        eventually(lambda: server.metric(SLOW) == server.metric('running{lane="quick"}') == 1)
         assert server.run("print(1)")["stdout"] == "1\n"
         assert not all(future.done() for future in slow)
         assert [future.result()["stdout"] for future in slow] == ["woke\n", "woke\n"]
