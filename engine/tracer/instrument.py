@@ -74,8 +74,12 @@ def instrument(source: Source) -> Program:
     return Program(code, rewriter.sites, rewriter.loops)
 
 
-def _at(new: Node, old: ast.AST) -> Node:
-    return ast.copy_location(new, old)
+def _at(new: Any, old: Any) -> Any:
+    """As `ast.copy_location`, at a third of the cost."""
+    if old._attributes:
+        new.lineno, new.col_offset = old.lineno, old.col_offset
+        new.end_lineno, new.end_col_offset = old.end_lineno, old.end_col_offset
+    return new
 
 
 def _is_docstring(node: ast.stmt) -> bool:
@@ -126,8 +130,9 @@ class _Rewriter:
         return _at(ast.Expr(self._call(STATEMENT, self._site(Site(kind, where.lineno, node, target)), where)), where)
 
     def _copy(self, node: Node, **replaced: Any) -> Node:
-        for name, value in ast.iter_fields(node):
+        for name in node._fields:
             if name not in replaced:
+                value = getattr(node, name)
                 replaced[name] = value if name in ("annotation", "returns", "pattern") else self._any(value)
         return _at(type(node)(**replaced), node) if replaced else node
 
@@ -136,7 +141,7 @@ class _Rewriter:
             return self.block(value) if value and isinstance(value[0], ast.stmt) else [self._any(v) for v in value]
         if isinstance(value, ast.expr):
             return self._expression(value)
-        return self._copy(value) if isinstance(value, ast.AST) else value
+        return self._copy(value) if isinstance(value, ast.AST) and value._fields else value
 
     def block(self, statements: list[ast.stmt]) -> list[ast.stmt]:
         return [new for statement in statements for new in self._statement(statement)]

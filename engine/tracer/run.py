@@ -26,7 +26,7 @@ from engine.tracer.heap.cpython import refcount
 from engine.tracer.hooks import Hooks
 from engine.tracer.instrument import Program, Site, instrument
 from engine.tracer.recorder import Recorder
-from engine.tracer.source import FILENAME, Source, nesting
+from engine.tracer.source import FILENAME, Source, nests_deeper
 from engine.tracer.stack import Scopes, current_line, program_frames
 from engine.tracer.steps import Steps
 from engine.tracer.streams import TextStream, divert_diagnostics, printable
@@ -44,7 +44,7 @@ def trace(job: Job, send: Callable[[str], None], finish: Callable[[], NoReturn])
     sys.setrecursionlimit(limit + 20 * job.max_nesting)
     try:
         source = Source(job.code)
-        if nesting(source.tidied.tree) > job.max_nesting:
+        if nests_deeper(source, job.max_nesting):
             raise RecursionError
         program = instrument(source)
     except (SyntaxError, ValueError, RecursionError, MemoryError) as failure:

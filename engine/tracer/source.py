@@ -8,6 +8,7 @@ from engine.tracer.pasted import tidy
 FILENAME = "<program>"
 
 _EXCERPT_LENGTH = 36
+_TOKEN = re.compile(r"\w+|[^\s,)\]]")
 
 
 class Source:
@@ -50,13 +51,15 @@ def position(node: ast.AST) -> tuple[int, int, int, int]:
     return node.lineno, node.col_offset, node.end_lineno, node.end_col_offset  # type: ignore[attr-defined]
 
 
-def nesting(tree: ast.AST) -> int:
-    """The depth of a tree. An `elif` is no deeper than its `if`."""
-    deepest = 0
-    pending = [(tree, 0)]
+def nests_deeper(source: Source, limit: int) -> bool:
+    """An `elif` is no deeper than its `if`."""
+    if len(_TOKEN.findall(source.tidied.source)) < limit - 2:  # each level takes at least one
+        return False
+    pending: list[tuple[ast.AST, int]] = [(source.tidied.tree, 0)]
     while pending:
         node, depth = pending.pop()
-        deepest = max(deepest, depth)
+        if depth > limit:
+            return True
         chained = node.orelse[0] if isinstance(node, ast.If) and len(node.orelse) == 1 else None
         pending.extend((child, depth + (child is not chained)) for child in ast.iter_child_nodes(node))
-    return deepest
+    return False
