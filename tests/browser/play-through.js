@@ -1,0 +1,70 @@
+// Runs in the page: plays a trace to its end in every tab, and lists boxes that overlap and labels that are clipped.
+
+const TABS = ["layout", "autograd", "references"];
+const SLACK = 1;
+
+function faultsIn(host) {
+  const faults = [];
+  const boxes = [...host.querySelectorAll("[data-box]")]
+    .map((box) => ({ box, rect: box.firstElementChild.getBoundingClientRect() }))
+    .filter(({ rect }) => rect.width > 0);
+  const nameOf = (box) => `"${(box.querySelector("text") ?? box).textContent.slice(0, 30)}"`;
+  boxes.forEach(({ box, rect }, index) => {
+    for (const { box: other, rect: next } of boxes.slice(index + 1)) {
+      const width = Math.min(rect.right, next.right) - Math.max(rect.left, next.left);
+      const height = Math.min(rect.bottom, next.bottom) - Math.max(rect.top, next.top);
+      if (width > SLACK && height > SLACK && !box.contains(other))
+        faults.push(`${nameOf(box)} overlaps ${nameOf(other)}`);
+    }
+    for (const text of box.querySelectorAll("text")) {
+      const { left, right, top, bottom, width, height } = text.getBoundingClientRect();
+      // A line's box is taller than its letters.
+      const leading = height / 5;
+      const beyond = Math.max(
+        rect.left - left,
+        right - rect.right,
+        rect.top - top - leading,
+        bottom - leading - rect.bottom,
+      );
+      if (width > 0 && beyond > SLACK) faults.push(`"${text.textContent}" sticks out of ${nameOf(box)}`);
+    }
+  });
+  return { faults, count: boxes.length };
+}
+
+export async function playThrough(trace, tabs = TABS) {
+  const main = document.querySelector("script[type=module]").src;
+  const [{ loadView }, { createReplay }, { createSelection }] = await Promise.all(
+    ["loading", "replay", "selection"].map((name) => import(new URL(`../player/${name}.js`, main))),
+  );
+  const hosts = document.querySelector(".view-hosts");
+  const stateAt = createReplay(trace.steps);
+  const spots = [trace.error, ...trace.findings].flatMap((problem) => problem?.spot ?? []);
+  const ignore = () => {};
+  const report = { faults: [], boxes: {} };
+  for (const tab of tabs) {
+    const host = Object.assign(document.createElement("div"), { className: "view-host" });
+    hosts.replaceChildren(host);
+    const aside = document.createElement("div");
+    const context = { trace, stateAt, selection: createSelection(), aside, collectAt: ignore };
+    const view = (await loadView(tab))(host, { ...context, goTo: ignore, markLines: ignore, announce: ignore });
+    const changes = new MutationObserver(() => (changed = true));
+    changes.observe(host, { subtree: true, childList: true, attributes: true });
+    let changed = true;
+    const found = new Map();
+    report.boxes[tab] = 0;
+    for (const [index, step] of trace.steps.entries()) {
+      const spot = spots.find((each) => each.step === index) ?? null;
+      await view.draw({ index, step, before: stateAt(index - 1), state: stateAt(index), animate: false, spot });
+      if (!changed && !changes.takeRecords().length) continue;
+      changed = false;
+      const { faults, count } = faultsIn(host);
+      report.boxes[tab] += count;
+      for (const fault of faults) if (!found.has(fault)) found.set(fault, `${tab}, step ${index}: ${fault}`);
+    }
+    report.faults.push(...[...found.values()].slice(0, 3));
+    changes.disconnect();
+    view.destroy();
+  }
+  return report;
+}
