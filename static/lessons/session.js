@@ -166,7 +166,9 @@ class Session {
 
   /** @param {number} part */
   #turnTo(part) {
-    if (this.#isEdited || this.page.code() !== this.lesson.code) this.load(part);
+    // From the ending, the reader may have opened a comparison.
+    const atEnding = this.#part === this.#scenes.length;
+    if (atEnding || this.#isEdited || this.page.code() !== this.lesson.code) this.load(part);
     else this.#open(part, part > this.#part);
   }
 
