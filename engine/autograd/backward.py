@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import heapq
-import math
 import sys
 from collections.abc import Sequence
 from typing import Any
@@ -27,14 +26,13 @@ running: list[BackwardPass] = []
 class _Ready:
     """Orders the queue. AccumulateGrad goes before everything, so that gradients do not pile up."""
 
-    __slots__ = ("node", "priority")
+    __slots__ = ("node",)
 
     def __init__(self, node: Node) -> None:
         self.node = node
-        self.priority = math.inf if type(node) is AccumulateGrad else node._serial
 
     def __lt__(self, other: _Ready) -> bool:
-        return self.priority > other.priority
+        return self.node._sequence > other.node._sequence
 
 
 class BackwardPass:
@@ -48,7 +46,7 @@ class BackwardPass:
         self.capturing = {node for node, _ in self.captured}
         self.to_run: Any = self.waiting if targets is None else _leading_to(targets, self.waiting)
         if targets is not None and not capture:
-            self.to_run.update(node for node, _ in targets if node in self.waiting)
+            self.to_run |= {node for node, _ in targets if node in self.waiting}
         self.arrived: dict[Node, Grads] = {}
         self.queue: list[_Ready] = []
 

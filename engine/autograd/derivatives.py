@@ -96,7 +96,7 @@ def _saved_tensor(node: Node, name: str, tensor: Tensor, outputs: Sequence[Any])
     for position, output in enumerate(outputs):
         if output is tensor:
             output_nr = position
-    saved.keep(tensor, output_nr, edge_of)
+    saved.keep(tensor, output_nr)
     if saved.tensor is not None:
         observer.current.saved(node._outer(), name, saved.tensor)
     return saved

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import weakref
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
@@ -22,14 +23,30 @@ Edge = tuple["Node | None", int]
 Grads = list[Tensor | None]
 
 NO_EDGE: Edge = (None, 0)
+_next_sequence = itertools.count().__next__
+_LAST = 2**64 - 1
+_UNLISTED = ("_geometry", "_info", "_args_sizes", "_args_sizes_symint", "place")
 _HELD = (SavedTensor, list)
 
 
 class Node:
-    __slots__ = ("__weakref__", "_edges", "_hooks", "_outputs", "_saved", "_serial", "_within", "line", "scope")
+    __slots__ = (
+        "__weakref__",
+        "_edges",
+        "_hooks",
+        "_outputs",
+        "_saved",
+        "_sequence",
+        "_serial",
+        "_within",
+        "line",
+        "scope",
+    )
 
     def __init__(self, edges: tuple[Edge, ...]) -> None:
         self._serial = next_serial()
+        self._sequence = _LAST if type(self) is AccumulateGrad else _next_sequence()
+        """Of the nodes that are ready, the highest runs first."""
         self._edges = edges
         self._outputs: tuple[tuple[Shape, DType, Device] | None, ...] = ()
         """What the gradient of each forward output must look like."""
@@ -83,7 +100,7 @@ class Node:
         return self._edges
 
     def _sequence_nr(self) -> int:
-        return self._serial
+        return self._sequence
 
     def register_hook(self, hook: Callable[..., Any]) -> RemovableHandle:
         return add_hook(hooks_of(self).after, hook)
@@ -98,7 +115,7 @@ class Node:
     def __dir__(self) -> list[str]:
         public = ["name", "next_functions", "register_hook", "register_prehook", "requires_grad"]
         raw = [f"_raw_saved_{name}" for name, value in self._saved.items() if value is None or type(value) in _HELD]
-        return [*public, *(f"_saved_{name}" for name in self._saved), *raw]
+        return [*public, *(f"_saved_{name}" for name in self._saved if not name.endswith(_UNLISTED)), *raw]
 
     def __getattr__(self, attribute: str) -> Any:
         name = attribute.removeprefix("_saved_")
@@ -113,7 +130,10 @@ class Node:
             return True
         if attribute == "metadata":
             return hooks_of(self).metadata
-        if attribute == "_input_metadata" or attribute.removeprefix("_raw_saved_") in self._saved:
+        if attribute.startswith("_raw_saved_") and attribute.removeprefix("_raw_saved_") in self._saved:
+            raw = self._saved[attribute.removeprefix("_raw_saved_")]
+            return tuple(raw) if isinstance(raw, list) else raw or SavedTensor()
+        if attribute == "_input_metadata":
             unsupported(f"{self.name()}.{attribute}")
         raise AttributeError(f"'{type(self).__name__}' object has no attribute '{attribute}'")
 
@@ -137,7 +157,7 @@ class AccumulateGrad(Node):
 
 
 def accumulator_of(leaf: Tensor) -> Node:
-    node = leaf._accumulator and leaf._accumulator()
+    node = None if leaf._accumulator is None else leaf._accumulator()
     if node is None:
         node = AccumulateGrad(leaf)
         leaf._accumulator = weakref.ref(node)

@@ -31,7 +31,7 @@ class SavedTensor:
         self.edge: Edge | None = None
         """Where a packed input came from."""
 
-    def keep(self, tensor: Tensor, output_nr: int | None, edge_of: Callable[[Tensor], Edge]) -> None:
+    def keep(self, tensor: Tensor, output_nr: int | None) -> None:
         if tensor._counter is None:
             raise RuntimeError("Inference tensors cannot be saved for backward: clone one outside inference mode first")
         self.version, self.output_nr = tensor._counter.value, output_nr
@@ -39,8 +39,17 @@ class SavedTensor:
         if not mode.saved_hooks:
             self.tensor = tensor if output_nr is None else detached(tensor)
             return
-        pack, self.unpack_hook = mode.saved_hooks[-1]
-        self.edge = edge_of(tensor) if output_nr is None else None
+        self._pack(tensor, *mode.saved_hooks[-1])
+
+    def register_hooks(self, pack_hook: Callable[[Tensor], Any], unpack_hook: Callable[[Any], Tensor]) -> None:
+        if self.tensor is None:
+            raise RuntimeError("Calling register_hooks on a saved tensor that is absent, released or already packed")
+        tensor, self.tensor = self.tensor, None
+        self._pack(tensor, pack_hook, unpack_hook)
+
+    def _pack(self, tensor: Tensor, pack: Callable[[Tensor], Any], unpack: Callable[[Any], Tensor]) -> None:
+        self.unpack_hook = unpack
+        self.edge = tensor._edge() if self.output_nr is None else None
         with recording(False):
             self.packed = call_program(pack, tensor)
         if version_of(tensor) != self.version:

@@ -125,6 +125,15 @@ def _arrays(operands: Sequence[Any], results: Sequence[Tensor], work: int | None
     return arrays
 
 
+def note_lack(results: Sequence[Tensor], operands: Sequence[Any]) -> None:
+    """Remember where the lack of values began, so that a refusal can point there."""
+    for operand in operands:
+        if isinstance(operand, Tensor) and operand._layout.numel and not operand._storage._known:
+            for result in results:
+                result._storage.lacks_values_of(operand._storage)
+            return
+
+
 def compute_many(
     kernel: Kernel,
     operands: Sequence[Any],
@@ -145,6 +154,8 @@ def compute_many(
                 buffer = np.zeros(tensor._storage._count, tensor._dtype.numpy)
                 store(window(buffer, tensor._layout, tensor._dtype), computed)
                 tensor._storage.hold(buffer)
+    else:
+        note_lack(tensors, operands)
     for tensor in tensors:
         tensor._storage.announce()
     return tensors
@@ -227,8 +238,9 @@ def elementwise(kernel: Kernel, *operands: Operand, dtype: DType | None = None, 
 
     def run(*arrays: Any) -> tuple[Any]:
         converted = [cast(array, common) for array in arrays]
-        if ledger.overwriting is operands[0] and ledger.overwriting._dtype is common:
-            return (in_sequence(ledger.overwriting, operands, converted, kernel),)
+        target = ledger.overwriting
+        if target is not None and target._dtype is common and any(target is operand for operand in operands):
+            return (in_sequence(target, operands, converted, kernel),)
         return (kernel(*converted),)
 
     return compute_many(run, operands, [(layout, returns or common)])[0]

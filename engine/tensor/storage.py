@@ -69,6 +69,7 @@ class Storage:
         "_address",
         "_announced",
         "_buffer",
+        "_cause",
         "_count",
         "_dtype",
         "_exported",
@@ -91,6 +92,8 @@ class Storage:
         self._loan: Loan | None = None
         self._known = recipe is not None and self.may_have_values
         self._recipe = recipe if self._known else None
+        self._cause: tuple[int | None, int] | None = None
+        """The line and size of the storage without values from which this one's lack of them came."""
         self._address = 0
         self._exported = False
         """NumPy has seen the buffer, so it can be neither replaced nor forgotten."""
@@ -181,10 +184,14 @@ class Storage:
             budget.live_bytes -= self._buffer.nbytes
             self._buffer = None
 
+    def lacks_values_of(self, source: Storage) -> None:
+        self._cause = source._cause or (source.line, source.nbytes())
+
     def refuse(self) -> NoReturn:
         """End the run, because it needs values that this storage does not have."""
-        key = "engine.no_values" if self.line is None else "engine.no_values_from_line"
-        observer.current.halt("unsupported", message(key, line=self.line, size=self.nbytes(), limit=MAX_ELEMENTS))
+        line, size = self._cause or (self.line, self.nbytes())
+        key = "engine.no_values" if line is None else "engine.no_values_from_line"
+        observer.current.halt("unsupported", message(key, line=line, size=size, limit=MAX_ELEMENTS))
 
     def nbytes(self) -> int:
         return self._count * self._dtype.itemsize

@@ -14,7 +14,7 @@ from engine.autograd.mode import mode
 from engine.layout import preserved_layout
 from engine.tensor.budget import budget
 from engine.tensor.dtypes import can_cast
-from engine.tensor.kernels import Kernel, has_values, live_values, store
+from engine.tensor.kernels import Kernel, has_values, live_values, note_lack, store
 from engine.tensor.storage import Recipe, Storage, ledger
 from engine.tensor.tensor import Tensor, detached, tracks, version_of
 
@@ -83,6 +83,7 @@ def update(target: Tensor, kernel: Kernel, operands: Sequence[Any] = ()) -> None
             return
     if target._storage._exported:
         next(tensor for tensor in [*tensors[1:], target] if not has_values(tensor))._storage.refuse()
+    note_lack([target], tensors)
     target._storage.forget()
 
 

@@ -67,7 +67,8 @@ def as_subclass(tensor: Tensor, cls: type[Tensor]) -> Tensor:
     return view
 
 
-@member("_make_subclass")
-@staticmethod
 def make_subclass(cls: type[Tensor], data: Tensor, require_grad: bool = False) -> Tensor:
     return as_leaf(detached(data, cls), require_grad)
+
+
+member("_make_subclass")(staticmethod(make_subclass))

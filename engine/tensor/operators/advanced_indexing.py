@@ -157,16 +157,15 @@ index_put_backward = derivative("IndexPutBackward0")(_put_gradients)
 index_put_impl_backward = derivative("IndexPutImplBackward0")(_put_gradients)
 
 
-def _placing(target: Tensor, indices: Indices, source: Tensor, accumulate: bool) -> Any:
+def _placing(target: Tensor, indices: Indices, source: Tensor, accumulate: bool, in_place: bool) -> Any:
     """Check a write through indices, and return a kernel `(memory, source, *index arrays)` that makes it."""
     shape, given = target._layout.shape, [index for index in indices if index is not None]
     if source._layout.numel == 1 and len(given) == 1 and is_mask(given[0]) and not accumulate:
         _check_indices(shape, indices)  # this is masked_fill_, which needs no values and converts the dtype
     else:
         common_device([target, source])
-        check_no_overlap(target, source, same_is_fine=False)
-        for index in given:
-            check_no_overlap(target, index, same_is_fine=False)
+        for operand in (source, *given) if in_place else ():
+            check_no_overlap(target, operand, same_is_fine=False)
         selection = _selection(shape, indices)
         wanted = selection.replacing(shape, selection.picked)
         if not expands_to(source._layout.shape, wanted):
@@ -197,7 +196,7 @@ def put(
     target: Tensor, indices: Indices, source: Tensor, accumulate: bool, node: Derivative = index_put_backward
 ) -> Tensor:
     check_writable(target, source)
-    kernel = _placing(target, indices, source, accumulate)
+    kernel = _placing(target, indices, source, accumulate, in_place=True)
 
     def record(result: Tensor) -> None:
         node.record(
@@ -220,7 +219,7 @@ def _put_in_place(input: Tensor, indices: Any, values: Tensor, accumulate: bool 
 @operator(inplace=_put_in_place, sample=_indices_and_values)
 def index_put(input: Tensor, indices: Any, values: Tensor, accumulate: bool = False) -> Tensor:
     """Writes, or adds, values at the places that some index tensors name."""
-    place = _placing(input, indices, values, accumulate)
+    place = _placing(input, indices, values, accumulate, in_place=False)
 
     def kernel(old: Array, *arrays: Array) -> Array:
         new = old.copy()

@@ -20,8 +20,10 @@ from engine.tensor.tensor import Tensor
 
 def _first_outside(index: Tensor, low: int, size: int) -> int | None:
     array = live_values(index)
-    outside = () if array is None else array[(array < low) | (array >= size)]
-    return int(outside[0]) if len(outside) else None
+    if array is None:
+        return None
+    outside = array[(array < low) | (array >= size)]
+    return int(outside[0]) if outside.size else None
 
 
 def _dim_and_size(draw: Draw) -> tuple[int, int]:

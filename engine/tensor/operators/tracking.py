@@ -9,7 +9,7 @@ from typing import Any
 
 from engine import observer
 from engine.autograd.gradients import backward as run_backward
-from engine.autograd.history import grad_fn_of
+from engine.autograd.history import edge_of, grad_fn_of
 from engine.autograd.hooks import RemovableHandle, add_hook, hooks_of
 from engine.autograd.mode import mode
 from engine.tensor.declare import attribute, member, operator
@@ -17,6 +17,7 @@ from engine.tensor.samples import call
 from engine.tensor.tensor import Tensor, VersionCounter, detached
 
 attribute("grad_fn")(grad_fn_of)
+member("_edge")(edge_of)
 attribute("output_nr")(lambda tensor: tensor._output_nr)
 
 

@@ -2,15 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
+from weakref import WeakKeyDictionary
 
+from engine.autograd.backward import BackwardPass, running
+from engine.autograd.history import edge_of
+from engine.autograd.hooks import RemovableHandle
 from engine.autograd.mode import mode
 from engine.autograd.node import Node
 from engine.tensor.tensor import Tensor
 from engine.tensor.writing import bump_version
 
-__all__ = ["Node", "increment_version", "save_on_cpu", "saved_tensors_hooks"]
+__all__ = ["Node", "increment_version", "register_multi_grad_hook", "save_on_cpu", "saved_tensors_hooks"]
 
 
 class saved_tensors_hooks:
@@ -37,3 +42,30 @@ class save_on_cpu(saved_tensors_hooks):
 def increment_version(tensor: Any) -> None:
     for each in [tensor] if isinstance(tensor, Tensor) else tensor:
         bump_version(each)
+
+
+class _Handles:
+    def __init__(self, handles: Sequence[RemovableHandle]) -> None:
+        self.handles = handles
+
+    def remove(self) -> None:
+        for handle in self.handles:
+            handle.remove()
+
+
+def register_multi_grad_hook(tensors: Sequence[Tensor], fn: Callable[[Any], None], *, mode: str = "all") -> _Handles:
+    """Calls `fn` once in a backward pass: with all the gradients that the pass reaches, or with the first of them."""
+    if mode not in ("all", "any"):
+        raise ValueError(f"Expects mode to be one of ('all', 'any') but got {mode}")
+    nodes = [edge_of(tensor)[0] for tensor in tensors]
+    by_pass: WeakKeyDictionary[BackwardPass, dict[int, Tensor]] = WeakKeyDictionary()
+
+    def collect(position: int, grad: Tensor) -> None:
+        arrived = by_pass.setdefault(running[-1], {})
+        arrived[position] = grad
+        if mode == "any" and len(arrived) == 1:
+            fn(grad)
+        elif mode == "all" and len(arrived) == sum(map(running[-1].wants, nodes)):
+            fn([arrived.get(place) for place in range(len(nodes))])
+
+    return _Handles([tensor.register_hook(partial(collect, position)) for position, tensor in enumerate(tensors)])

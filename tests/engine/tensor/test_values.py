@@ -42,7 +42,7 @@ def test_a_huge_tensor_has_exact_layouts_and_gradients_but_no_values(witness):
     assert (picked.shape, weight.grad.untyped_storage().nbytes()) == ((25_000, 2), 10**10)
     assert repr(picked) == "tensor(..., size=(25000, 2), grad_fn=<IndexBackward0>)"
     reason = reason_for(picked[0, 0].item)
-    assert (reason["key"], reason["args"]["line"]) == ("engine.no_values_from_line", 7)
+    assert (reason["key"], reason["args"]["line"], reason["args"]["size"]) == ("engine.no_values_from_line", 7, 10**10)
 
 
 def test_a_huge_view_of_a_small_storage_can_be_printed_and_sliced(witness):
@@ -61,7 +61,7 @@ def test_unknown_values_spread_by_writing_until_they_are_all_replaced(witness):
 def test_memory_that_numpy_can_see_is_never_left_with_unknown_values(witness):
     shared = torch.ones(4)
     shared.numpy()
-    assert reason_for(lambda: shared.copy_(torch.ones(10**7)[:4]))["args"]["size"] == 4 * 10**7
+    assert reason_for(lambda: shared.add_(torch.ones(10**7)[:4]))["args"]["size"] == 4 * 10**7
 
 
 def test_past_the_budget_only_small_tensors_get_values(witness, monkeypatch):
