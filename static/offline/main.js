@@ -1,5 +1,6 @@
 // Starts the player of an exported file, on the traces that the file carries.
 
+import { html } from "../player/dom.js";
 import { createPlayer } from "../player/player.js";
 
 /**
@@ -14,6 +15,7 @@ import { createPlayer } from "../player/player.js";
 const { traces, titles, position, tab } = JSON.parse(document.getElementById("contents")?.textContent ?? "");
 const root = /** @type {HTMLElement} */ (document.getElementById("player"));
 const player = createPlayer(root);
+player.sides[0].tools.append(html("b", {}, "Stridescope"));
 player.setComparing(traces.length > 1);
 traces.forEach(({ code }, side) => {
   player.sides[side].open(code);

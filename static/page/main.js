@@ -13,6 +13,8 @@ const YEAR_SECONDS = 365 * 24 * 3600;
 
 const byId = (/** @type {string} */ id) => /** @type {HTMLElement} */ (document.getElementById(id));
 const root = byId("player");
+const menuToggle = byId("menu-toggle");
+const closeMenu = () => (menuToggle.ariaExpanded = "false");
 const workspace = createWorkspace(root, root.dataset.confined === "true");
 const { player } = workspace;
 
@@ -96,21 +98,20 @@ const actions = {
     history.replaceState(null, "", address);
     location.reload();
   },
-  menu() {
-    const toggle = byId("menu-toggle");
-    toggle.ariaExpanded = String(toggle.ariaExpanded !== "true");
-  },
+  menu: () => (menuToggle.ariaExpanded = String(menuToggle.ariaExpanded !== "true")),
 };
 
 for (const button of document.querySelectorAll("button")) {
   const { action } = button.dataset;
   if (!action) continue;
   button.onclick = () => {
-    if (action !== "menu") byId("menu-toggle").ariaExpanded = "false";
+    if (action !== "menu") closeMenu();
     Promise.resolve(actions[action](button.value)).catch(notifyOf);
   };
 }
 closeMenusWhenDone();
+root.addEventListener("pointerdown", closeMenu);
+root.addEventListener("focusin", closeMenu);
 
 // In the capturing phase, or the editor would take a dropped file as text to insert.
 for (const type of /** @type {const} */ (["dragover", "dragleave", "drop"])) {

@@ -55,7 +55,7 @@ export async function showShareDialog(shared) {
   const fragment = await encodeLink(shared);
   const link = new URL(`./${fragment}`, location.href).href;
   const frame = new URL(`embed?lang=${document.documentElement.lang}${fragment}`, location.href).href;
-  const height = shared.programs.length > 1 ? 760 : 560;
+  const height = shared.programs.length > 1 ? 900 : 680;
   const snippet = `<iframe src="${frame}" title="Stridescope" width="100%" height="${height}" loading="lazy" style="border: 1px solid #8884; border-radius: 10px"></iframe>`;
   const content = html(
     "div",

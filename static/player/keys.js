@@ -15,7 +15,7 @@ export function listenToKeys({ move, togglePlay, showTab }) {
   document.addEventListener("keydown", (event) => {
     const { key, target } = event;
     if (event.defaultPrevented || event.ctrlKey || event.metaKey || event.altKey) return;
-    if (!(target instanceof Element) || target.closest("input, select, textarea, dialog, .editor")) return;
+    if (!(target instanceof Element) || target.closest("input, select, textarea, dialog, .cm-content")) return;
     if (key === "ArrowRight" && event.shiftKey) move("over");
     else if (MOVES[key]) move(MOVES[key]);
     else if (key === " " && !target.closest("button, summary, [role=button]")) togglePlay();

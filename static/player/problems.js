@@ -82,11 +82,7 @@ function problemCard(trace, problem, actions) {
  * @param {ProblemActions} actions
  */
 export function problemCards(trace, actions) {
-  const notes = [
-    ...trace.notes,
-    ...(trace.thinned ? [t("page.note.thinned")] : []),
-    ...(trace.final.partial ? [t("page.note.partial")] : []),
-  ];
+  const notes = [...trace.notes, ...(trace.final.partial ? [t("page.note.partial")] : [])];
   return [
     ...(trace.error ? [problemCard(trace, trace.error, actions)] : []),
     ...trace.findings.map((finding) => problemCard(trace, finding, actions)),

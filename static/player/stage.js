@@ -157,16 +157,17 @@ export function createStage(host, { label, minScale = 0.6, maxScale = 1.3, onRes
 
   /** @type {Map<number, { x: number, y: number }>} */
   const pointers = new Map();
+  let dragged = false;
   surface.addEventListener("pointerdown", (event) => {
+    if (event.isPrimary) dragged = false;
     if (event.button === 0 && !event.defaultPrevented) pointers.set(event.pointerId, locate(event));
   });
   surface.addEventListener("pointermove", (event) => {
     const from = pointers.get(event.pointerId);
     if (!from) return;
     const to = locate(event);
-    const dragging = surface.hasPointerCapture(event.pointerId);
-    if (!dragging && Math.hypot(to.x - from.x, to.y - from.y) < DRAG_THRESHOLD) return;
-    // Capturing also keeps the end of a drag from clicking what lies under it.
+    if (!dragged && Math.hypot(to.x - from.x, to.y - from.y) < DRAG_THRESHOLD) return;
+    dragged = true;
     surface.setPointerCapture(event.pointerId);
     const other = [...pointers.values()].find((pointer) => pointer !== from);
     pointers.set(event.pointerId, to);
@@ -177,10 +178,8 @@ export function createStage(host, { label, minScale = 0.6, maxScale = 1.3, onRes
   for (const type of /** @type {const} */ (["pointerup", "pointercancel", "pointerleave"])) {
     surface.addEventListener(type, (event) => pointers.delete(event.pointerId));
   }
+  // The end of a drag must not click what lies under it.
   surface.addEventListener("click", (event) => event.detail && dragged && event.stopImmediatePropagation(), true);
-  let dragged = false;
-  surface.addEventListener("gotpointercapture", (event) => (dragged ||= event.target === surface));
-  surface.addEventListener("pointerdown", () => (dragged = false), true);
 
   surface.addEventListener("keydown", (event) => {
     if (event.defaultPrevented || event.ctrlKey || event.metaKey || event.altKey) return;

@@ -39,7 +39,6 @@ import torch
 text = {MARKUP!r}
 thing = type(text, (), {{}})()
 thing.__dict__[text] = {{text: torch.ones(2, requires_grad=True) * 2}}
-globals()[text] = thing.__dict__[text][text]
 __proto__ = constructor = thing
 print(text)
 raise ValueError(text)"""

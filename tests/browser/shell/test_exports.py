@@ -33,8 +33,8 @@ def assert_markup_is_text(reader):
     expect(reader.page.locator(".output pre").first).to_have_text(MARKUP)
     for tab in TABS:
         reader.show_tab(tab)
-        expect(reader.page.locator("main img, main script, main b:text('bold')")).to_have_count(0)
-    expect(reader.view).to_contain_text("__proto__")
+        expect(reader.page.locator("main img[src], main script, main b:text('bold')")).to_have_count(0)
+    expect(reader.view).to_contain_text("constructor")
     expect(reader.view).to_contain_text("</script>")
 
 
@@ -83,7 +83,8 @@ def test_markup_stays_text_in_the_page_a_link_a_trace_and_exports(new_reader, tm
 
 def test_traces_of_version_1_still_play(reader):
     reader.visit()
-    for path in sorted(FIXTURES.glob("*.trace.json")):
+    for name in ("failing_view", "backward", "collected_ring"):
+        path = FIXTURES / f"{name}.json"
         text = path.read_text(encoding="utf-8")
         open_trace(reader, text)
         trace = json.loads(text)

@@ -1,7 +1,6 @@
 """Stepping through a program: the editor's marks, the timeline, the tabs and the keys."""
 
-import re
-
+import pytest
 from playwright.sync_api import expect
 
 from tests.browser.shell.programs import BACKWARD, FAILING_VIEW, RING
@@ -29,7 +28,7 @@ def test_badges_and_the_plot_follow_autograd_and_cycles(reader):
 
     reader.paste(RING)
     expect(reader.page.get_by_role("tab", selected=True)).to_have_text("References")
-    assert (reader.badges(10), reader.badges(11)) == (["closes a cycle"], ["160 KB stranded"])
+    assert (reader.badges(10), reader.badges(11)) == (["suspect", "closes a cycle"], ["160 KB stranded"])
     expect(legend).to_contain_text("stranded160 KB")
     expect(reader.page.locator(".peak-label")).to_have_text("peak 160 KB")
     reader.move("back")
@@ -149,7 +148,7 @@ def test_a_syntax_error_an_empty_program_and_a_thinned_trace_say_so(reader):
     reader.paste("# nothing")
     expect(reader.page.locator(".picture-message").first).to_contain_text("nothing to show")
     reader.paste("for i in range(20_000):\n    x = i")
-    expect(reader.page.locator(".problems").first).to_contain_text(re.compile("merged"))
+    expect(reader.page.locator(".problems").first).to_contain_text("thinned out")
 
 
 def test_the_picture_pans_zooms_and_fits_again(reader):
@@ -163,3 +162,14 @@ def test_the_picture_pans_zooms_and_fits_again(reader):
         expect(camera).to_have_attribute("transform", fitted)
     surface.drag_to(surface, source_position={"x": 8, "y": 8}, target_position={"x": 90, "y": 60})
     expect(camera).not_to_have_attribute("transform", fitted)
+
+
+def test_two_fingers_zoom_the_picture(new_reader):
+    reader = new_reader(has_touch=True).visit()
+    camera = reader.view.locator(".stage-camera")
+    before = camera.bounding_box()["width"]
+    session = reader.page.context.new_cdp_session(reader.page)
+    for kind, spread in (("touchStart", 100), ("touchMove", 150), ("touchMove", 200), ("touchEnd", None)):
+        fingers = [{"x": 950 + side * spread, "y": 400} for side in (-1, 1)] if spread else []
+        session.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": fingers})
+    assert camera.bounding_box()["width"] == pytest.approx(2 * before, rel=0.05)
