@@ -5,6 +5,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from engine.explain.syntax import is_method_call
 from engine.tracer.source import Source
 
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
@@ -77,7 +78,9 @@ class Editor:
         return Edit((line, column - len(attribute.attr)), (line, column), name)
 
     def replace_method(self, call: ast.Call, text: str) -> Edit:
-        """Put `text` in place of the method's name and its arguments."""
+        """Put `text` in place of the method's name and its arguments. `torch.f(x, ...)` becomes a method of `x`."""
+        if not is_method_call(call):
+            return self.replace(call, f"{receiver(self.source.segment(call.args[0]), call.args[0])}.{text}")
         assert isinstance(call.func, ast.Attribute)
         return Edit(self.rename(call.func, "").start, self._end(call), text)
 

@@ -174,7 +174,32 @@ def grad_is_none(failure: Failure) -> Problem | None:
     """The None that broke this statement was the `.grad` of a non-leaf."""
     reads = failure.history.all(MissingGrad)
     if not reads or reads[-1].at.statement != failure.raised.at.statement:
-        return None
+        return _rebound_weight(failure)
     found = explain_missing_grad(failure.history, reads[-1])
     found.at = failure.raised.at
     return found
+
+
+def _rebound_weight(failure: Failure) -> Problem | None:
+    """Or that of a weight whose name an update under `no_grad` gave to a new tensor."""
+    history = failure.history
+    owners = [
+        history.text(each.value) for each in failure.operands if isinstance(each, ast.Attribute) and each.attr == "grad"
+    ]
+    for operation in reversed(history.all(Operation) if owners else ()):
+        node = history.expression(operation)
+        if history.text(history.syntax.target_of(node), "") != owners[0] or not operation.outputs:
+            continue
+        if (
+            not isinstance(node, ast.BinOp)
+            or history.text(node.left) != owners[0]
+            or operation.outputs[0].requires_grad
+        ):
+            return None
+        found = failure.problem("rebound_weight", name=owners[0], line=operation.at.line)
+        found.tab, found.objects, found.lines = "autograd", [operation.outputs[0].id], [operation.at.line]
+        text = ast.unparse(ast.AugAssign(ast.Name(history.source.segment(node.left)), node.op, node.right))
+        change = message("explain.fix.on_line", code=text, line=operation.at.line)
+        found.fixes.append(fix(change, FREE, history.editor.replace(history.syntax.parents[node], text)))
+        return found
+    return None

@@ -47,7 +47,8 @@ def _storages_read(event: Event) -> list[int]:
         return [event.tensor.storage]
     if type(event) is not Operation or event.effect in ("view", "same"):
         return []
-    return [each.storage for each in event.inputs[event.effect == "write" :]]
+    written = event.inputs[0].storage if event.effect == "write" and event.inputs else None
+    return [each.storage for each in event.inputs if each.storage != written]
 
 
 def _is_unnamed(history: History, write: Write, copier: Operation) -> bool:

@@ -12,7 +12,7 @@ from math import prod
 from engine.explain.findings.regrouping import Move, SourceDims, moved_dims, swapped_factors
 from engine.explain.history import History, bytes_of
 from engine.explain.problem import FREE, Fix, Problem, copies, fix, problem
-from engine.explain.syntax import constructor_sizes, is_method_call, shape_arguments
+from engine.explain.syntax import constructor_sizes, keyword, shape_arguments
 from engine.message import message
 from engine.tracer.events import Dims, Operation
 
@@ -37,7 +37,7 @@ def scrambled_views(history: History) -> Iterator[Problem]:
         if 0 in old or not (swap or any(moved_dims(old, new, [True] * len(new)))):
             continue
         call = history.expression(operation)
-        if not isinstance(call, ast.Call) or any(each.arg == "order" for each in call.keywords):
+        if not isinstance(call, ast.Call) or not history.operands(operation) or keyword(call, "order"):
             continue
         sizes = shape_arguments(call)
         sizes = sizes if len(sizes) == len(new) else []
@@ -45,7 +45,9 @@ def scrambled_views(history: History) -> Iterator[Problem]:
         moves = [
             each for each in moved_dims(old, new, explicit) if not _is_coincidence(history, operation, each, sizes)
         ]
-        move = swap or min(moves, key=lambda each: each.source != each.target, default=None)
+        move = swap or min(
+            moves, key=lambda each: (old.count(old[each.source]), each.source != each.target), default=None
+        )
         if move and _is_evident(history, operation, move, sizes):
             yield _report(history, operation, call, move, sizes)
 
@@ -121,9 +123,8 @@ def _report(history: History, operation: Operation, call: ast.Call, move: Move, 
     )
     found.objects, found.dims = [result.id, source.id], [move.target]
     found.lines = [maker.at.line] if (maker := history.maker(source, operation)) else []
-    if is_method_call(call):
-        texts = [history.source.segment(size) for size in sizes] or [str(size) for size in result.shape]
-        found.fixes += _transposing(history, operation, call, move, texts)
+    texts = [history.source.segment(size) for size in sizes] or [str(size) for size in result.shape]
+    found.fixes += _transposing(history, operation, call, move, texts)
     return found
 
 
