@@ -100,3 +100,10 @@ def test_workers_are_spawned_where_there_is_no_fork():
     trace = asyncio.run(run_one())
     assert (trace["stdout"], trace["error"]["kind"]) == ("(1,)\n", "unsupported")
     assert children(os.getpid()) == before
+
+
+def test_a_trace_is_the_same_however_often_its_run_is_checked_on(start_server, run):
+    code = "for i in range(300):\n    x = [i]\n    print(i)"
+    server = start_server("--slow-after-seconds", 0.001, "--workers", 2, "--slow-workers", 1)
+    with ThreadPoolExecutor(4) as threads:
+        assert list(threads.map(server.run, [code] * 4)) == [run(code)] * 4
