@@ -33,7 +33,9 @@ def require(accepted: Categories, kernel: str, dtype: DType) -> DType:
 def refused_in_place(shape: Shape, dtype: DType) -> bool:
     """Whether a result is for an in-place operator whose target cannot take it. That is reported before all else."""
     target = ledger.overwriting
-    return target is not None and (target.shape != shape or not can_cast(dtype, target.dtype))
+    if target is None:
+        return False
+    return target.shape != shape or not can_cast(dtype, target.dtype) or target._layout.repeats_elements()
 
 
 def restricted(accepted: Categories, routine: str, kernel: Kernel, *operands: Operand) -> Tensor:

@@ -18,7 +18,7 @@ from engine.tensor.operators.underived import record_underived
 from engine.tensor.samples import Call, Draw, call, with_an_operand
 from engine.tensor.storage import Array, ledger
 from engine.tensor.tensor import Number, Operand, Tensor, tracks
-from engine.tensor.writing import check_distinct_elements, check_no_overlap
+from engine.tensor.writing import check_no_overlap
 
 _UNSET: Any = object()
 
@@ -51,7 +51,7 @@ def add_backward(grad: Tensor, needs: Needs, alpha: Number) -> Any:
     return grad, scaled(grad, alpha) if needs[1] else None
 
 
-@operator(inplace=True, symbol="add", reflected=lambda tensor, other: add(tensor, other), sample=_with_alpha)
+@operator(inplace=True, symbol="add", reflected=lambda tensor, other: tensor.add(other), sample=_with_alpha)
 def add(input: Operand, other: Operand, *, alpha: Number = 1) -> Tensor:
     """The sum `input + alpha * other`."""
     return add_backward.record(_scaled_sum(np.add, input, other, alpha), (input, other), alpha=alpha)
@@ -65,23 +65,6 @@ def difference(input: Operand, other: Operand, alpha: Number = 1) -> Tensor:
             f"Subtraction, the `-` operator, with {operands} is not supported. `~` inverts a mask and `^` compares two."
         )
     return _scaled_sum(np.subtract, input, other, alpha)
-
-
-@derivative("SubBackward0")
-def sub_backward(grad: Tensor, needs: Needs, alpha: Number) -> Any:
-    return grad, scaled(-grad, alpha) if needs[1] else None
-
-
-@operator(
-    aliases=["subtract"],
-    inplace=True,
-    symbol="sub",
-    reflected=lambda tensor, other: rsub(tensor, other),
-    sample=_with_alpha,
-)
-def sub(input: Operand, other: Operand, *, alpha: Number = 1) -> Tensor:
-    """The difference `input - alpha * other`."""
-    return sub_backward.record(difference(input, other, alpha), (input, other), alpha=alpha)
 
 
 @derivative("RsubBackward0")
@@ -103,6 +86,23 @@ def rsub(input: Tensor, other: Operand, *, alpha: Number = 1) -> Tensor:
     return rsub_number_backward.record(result, [input], alpha=alpha)
 
 
+@derivative("SubBackward0")
+def sub_backward(grad: Tensor, needs: Needs, alpha: Number) -> Any:
+    return grad, scaled(-grad, alpha) if needs[1] else None
+
+
+@operator(
+    aliases=["subtract"],
+    inplace=True,
+    symbol="sub",
+    reflected=rsub,
+    sample=_with_alpha,
+)
+def sub(input: Operand, other: Operand, *, alpha: Number = 1) -> Tensor:
+    """The difference `input - alpha * other`."""
+    return sub_backward.record(difference(input, other, alpha), (input, other), alpha=alpha)
+
+
 @derivative("MulBackward0")
 def mul_backward(grad: Tensor, needs: Needs, self: Operand, other: Operand) -> Any:
     other_grad = mul(grad, self) if needs[1] else None
@@ -113,7 +113,7 @@ def mul_backward(grad: Tensor, needs: Needs, self: Operand, other: Operand) -> A
     aliases=["multiply"],
     inplace=True,
     symbol="mul",
-    reflected=lambda tensor, other: mul(tensor, other),
+    reflected=lambda tensor, other: tensor.mul(other),
     sample=with_an_operand,
 )
 def mul(input: Operand, other: Operand) -> Tensor:
@@ -138,7 +138,6 @@ def _dividing(routine: str, kernel: Kernel, input: Operand, other: Operand) -> T
             and not refused_in_place(np.broadcast(dividend, divisor).shape, dtype)
         ):
             if ledger.overwriting is not None:
-                check_distinct_elements(ledger.overwriting)
                 check_no_overlap(ledger.overwriting, other)
             raise RuntimeError("ZeroDivisionError")
         return kernel(dividend, divisor)
@@ -182,7 +181,7 @@ def _with_rounding(draw: Draw) -> Call:
     aliases=["divide"],
     inplace=True,
     symbol="truediv",
-    reflected=lambda tensor, other: mul(tensor.reciprocal(), other),
+    reflected=lambda tensor, other: tensor.reciprocal().mul(other),
     sample=_with_rounding,
 )
 def div(input: Operand, other: Operand, *, rounding_mode: str | None = _UNSET) -> Tensor:
@@ -200,15 +199,19 @@ def true_divide(input: Operand, other: Operand) -> Tensor:
     return div(input, other)
 
 
+def _floor_divide(input: Operand, other: Operand) -> Tensor:
+    return record_underived("floor_divide", _quotient(input, other, "floor"), (input, other))
+
+
 @operator(
     inplace=True,
     symbol="floordiv",
-    reflected=lambda tensor, other: floor_divide(other, tensor),
+    reflected=lambda tensor, other: _floor_divide(other, tensor),
     sample=with_an_operand,
 )
 def floor_divide(input: Operand, other: Operand) -> Tensor:
     """The quotient, rounded down."""
-    return record_underived("floor_divide", _quotient(input, other, "floor"), (input, other))
+    return _floor_divide(input, other)
 
 
 def _declare_remainder(name: str, summary: str, kernel: Kernel, rounding_mode: str, **options: Any) -> None:

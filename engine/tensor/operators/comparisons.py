@@ -9,7 +9,7 @@ import numpy as np
 
 from engine.autograd.derivatives import derivative
 from engine.autograd.mode import recording
-from engine.tensor.declare import operator
+from engine.tensor.declare import member, operator
 from engine.tensor.dtype_checks import BITS, INTEGERS, Categories, require, restricted
 from engine.tensor.dtypes import bool_, result_type
 from engine.tensor.kernels import Kernel, allocate, common_device, compute, elementwise, values
@@ -106,7 +106,7 @@ _declare_logical("or", np.logical_or)
 _declare_logical("xor", np.logical_xor)
 
 
-@operator(inplace=_unrecorded(lambda input: logical_not(input)))
+@operator(inplace=_unrecorded(lambda input: input.logical_not()))
 def logical_not(input: Tensor) -> Tensor:
     """A mask of the elements that are zero or false."""
     return elementwise(np.logical_not, input, returns=bool_)
@@ -145,13 +145,11 @@ def bitwise_not(input: Tensor) -> Tensor:
     return elementwise(np.invert, input)
 
 
+@member("__invert__")
 def _invert(tensor: Tensor) -> Tensor:
     if tensor._dtype.is_floating_point:
         raise TypeError("~ (operator.invert) is only implemented on integer and bool tensors")
     return tensor.bitwise_not()
-
-
-Tensor.__invert__ = _invert  # type: ignore[method-assign, assignment]
 
 
 @operator(effect="query", sample=lambda draw: call(draw.x, draw.choice(draw.x, draw.tensor(), draw.broadcastable())))

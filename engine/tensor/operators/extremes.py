@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ import numpy as np
 from engine.autograd.derivatives import Derivative, Needs, derivative
 from engine.layout import Shape
 from engine.tensor.arguments import Dims, mismatch
+from engine.tensor.budget import FREE_BELOW
 from engine.tensor.declare import operator
 from engine.tensor.dtype_checks import NUMBERS, require
 from engine.tensor.dtypes import FROM_NUMPY, bool_, int64
@@ -18,6 +20,9 @@ from engine.tensor.results import NamedResult, named_result
 from engine.tensor.samples import Call, Draw, call
 from engine.tensor.storage import Array
 from engine.tensor.tensor import Tensor
+
+SORTING_COST = 50
+"""For each element, in the budget's units."""
 
 
 def to_the_picked(
@@ -36,8 +41,8 @@ def _shared_by_ties(grad: Tensor, needs: Needs, result: Tensor, self: Tensor) ->
 class Picker:
     """A reduction that returns values and indices. `locate(array, axis)` finds the indices, dropping the axis."""
 
-    def __init__(self, name: str, node: str) -> None:
-        self.name = name
+    def __init__(self, name: str, node: str, element_cost: int = 1, row_cost: int = 0) -> None:
+        self.name, self.element_cost, self.row_cost = name, element_cost, row_cost
         self.result_type = named_result(name, "values", "indices")
         self.backward: Derivative = derivative(node)(to_the_picked)
 
@@ -49,7 +54,10 @@ class Picker:
 
         reduction = Reduction(input, dim, keepdim)
         reduction.refuse_empty(self.name)
-        picked, indices = reduction.run_many(pick, input._dtype, int64)
+        work = self.element_cost * input.numel() + self.row_cost * prod(reduction.shape)
+        picked, indices = reduction.run_many(
+            pick, input._dtype, int64, work=work if input.numel() > FREE_BELOW else None
+        )
         sizes = input._layout.shape
         self.backward.record(
             picked, [input], dim=reduction.dims[0], indices=indices, keepdim=keepdim, self_sym_sizes=sizes
@@ -167,7 +175,7 @@ def _locate_nanmedian(array: Array, axis: int) -> Array:
 
 
 def _declare_median(name: str, summary: str, locate: Kernel) -> None:
-    picker = Picker(name, f"{name.capitalize()}Backward1")
+    picker = Picker(name, f"{name.capitalize()}Backward1", SORTING_COST)
     picker.name = "median"
     whole_backward = derivative(f"{name.capitalize()}Backward0")(_shared_by_ties)
 
@@ -181,7 +189,7 @@ def _declare_median(name: str, summary: str, locate: Kernel) -> None:
             return picked
         if input.numel():
             require(NUMBERS, "median_cpu", input._dtype)
-        result = Reduction(input, None).run(middle, input._dtype)
+        result = Reduction(input, None).run(middle, input._dtype, SORTING_COST * input.numel())
         return whole_backward.record(result, [input], result=result, self=input)
 
     forward.__doc__ = summary

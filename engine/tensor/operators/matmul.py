@@ -27,7 +27,7 @@ def _sample(draw: Draw) -> Call:
 @operator(
     modules=("torch", "torch.linalg"),
     symbol="matmul",
-    reflected=lambda tensor, other: matmul(other, tensor),
+    reflected=lambda tensor, other: other.matmul(tensor),
     sample=_sample,
 )
 def matmul(input: Tensor, other: Tensor) -> Tensor:

@@ -51,11 +51,8 @@ def _product(
 
 def check_expands(tensor: Tensor, shape: Shape) -> None:
     """For an operand that must broadcast to a shape that is already settled."""
-    if tensor.ndim > len(shape):
-        subject = f"expand(CPU{tensor._dtype.label}Type{{{list(tensor.shape)}}}, size={list(shape)})"
-        raise RuntimeError(f"{subject}: the number of sizes provided is less than the tensor's number of dims")
     if not expands_to(tensor._layout.shape, shape):
-        tensor.expand(shape)
+        tensor.expand(shape)  # raises
 
 
 def _added_product(
@@ -67,8 +64,9 @@ def _added_product(
     for factor in (beta, alpha):
         check_fits(factor, dtype)
 
-    def kernel(a: Array, b: Array, bias: Array) -> Array:
-        product = a @ b if alpha == 1 else 0 if alpha == 0 else cast(alpha, dtype) * (a @ b)
+    def kernel(a: Array, b: Array, bias: Array) -> Any:
+        product = 0 if alpha == 0 and a.ndim == 2 else a @ b  # BLAS skips it, NaN and all
+        product = product if alpha == 1 else cast(alpha, dtype) * product
         return product if beta == 0 else product + (bias if beta == 1 else cast(beta, dtype) * bias)
 
     return _product(routine, left, right, shape, kernel, input)

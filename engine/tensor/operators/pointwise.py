@@ -10,11 +10,11 @@ import ml_dtypes
 import numpy as np
 
 from engine.autograd.derivatives import Needs, derivative
-from engine.layout import preserved_layout
-from engine.tensor.declare import operator
+from engine.layout import elementwise_layout, preserved_layout
+from engine.tensor.declare import member, operator
 from engine.tensor.dtype_checks import ANY, FLOATS, NUMBERS, Categories, require
 from engine.tensor.dtypes import floating
-from engine.tensor.kernels import Kernel, cast, compute, elementwise
+from engine.tensor.kernels import Kernel, cast, compute, elementwise, operand_layout
 from engine.tensor.operators.constructors import full_like, zeros_like
 from engine.tensor.operators.scalar_arithmetic import minus, plus, times
 from engine.tensor.operators.underived import without_derivative
@@ -35,10 +35,12 @@ def pointwise(
     keeps: Categories | None = None,
     aliases: Sequence[str] = (),
     modules: Sequence[str] = ("torch",),
+    cost: int = 1,
 ) -> None:
     """Declare a function of one tensor. What `gradient` takes after `grad` is what is saved: `self`, `result` or both.
 
     Whole numbers become floats, unless `keeps` lists the kinds of dtype that the function accepts and returns.
+    `cost` is the work for each element, of a kernel that is slow.
     """
     saves = gradient.__code__.co_varnames[1 : gradient.__code__.co_argcount]
     backward = derivative(f"{name.title()}Backward0")(lambda grad, needs, **saved: gradient(grad, **saved))
@@ -48,6 +50,9 @@ def pointwise(
         dtype = floating(input._dtype) if keeps is None else require(keeps, routine, input._dtype)
         if name in ("deg2rad", "rad2deg"):  # they are computed into an `empty_like`
             result = compute(lambda x: kernel(cast(x, dtype)), [input], preserved_layout(input._layout), dtype)
+        elif cost > 1:
+            layout = elementwise_layout([operand_layout(input, dtype)])
+            result = compute(lambda x: kernel(cast(x, dtype)), [input], layout, dtype, work=cost * input.numel())
         else:
             result = elementwise(kernel, input, dtype=dtype)
         return backward.record(result, [input], **{what: input if what == "self" else result for what in saves})
@@ -70,7 +75,7 @@ def _sign(x: Array) -> Array:
 
 
 pointwise("abs", "The magnitude.", np.abs, lambda grad, self: grad * self.sgn(), keeps=NUMBERS, aliases=["absolute"])
-Tensor.__abs__ = Tensor.abs  # type: ignore[attr-defined]
+member("__abs__")(vars(Tensor)["abs"])
 pointwise("sign", "-1, 0 or 1.", _sign, _flat, keeps=ANY)
 pointwise("sgn", "The same values as `sign`.", _sign, lambda grad, self, result: grad.new_zeros(grad.shape), keeps=ANY)
 pointwise("ceil", "Rounds up.", np.ceil, _flat, keeps=NUMBERS)

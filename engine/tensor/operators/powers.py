@@ -11,7 +11,7 @@ from engine.autograd.derivatives import Needs, derivative
 from engine.tensor.declare import operator
 from engine.tensor.dtype_checks import NUMBERS, restricted
 from engine.tensor.dtypes import float64, result_type
-from engine.tensor.kernels import cast, compute, elementwise
+from engine.tensor.kernels import Kernel, cast, compute, elementwise
 from engine.tensor.operators.scalar_arithmetic import minus, times
 from engine.tensor.operators.selection import choose
 from engine.tensor.samples import with_an_operand
@@ -28,7 +28,7 @@ def _power(base: Array, exponent: Array) -> Array:
     return np.where(exponent >= 0, base ** np.maximum(exponent, 0), (np.abs(base) == 1) * base ** (exponent % 2))
 
 
-_ROOTS = {0.5: np.sqrt, -0.5: lambda x: 1 / np.sqrt(x)}
+_ROOTS: dict[float, Kernel] = {0.5: np.sqrt, -0.5: lambda x: 1 / np.sqrt(x)}
 """They differ from a general power at -0 and -inf."""
 
 
@@ -71,7 +71,13 @@ def _number_base(base: Number, exponent: Tensor) -> Tensor:
     return number_base_backward.record(result, [exponent], exponent=exponent, result=result, self=base)
 
 
-@operator("pow", inplace=True, symbol="pow", reflected=lambda tensor, base: pow_(base, tensor), sample=with_an_operand)
+def _power_of(base: Operand, exponent: Tensor) -> Tensor:
+    return base.pow(exponent) if isinstance(base, Tensor) else _number_base(base, exponent)
+
+
+@operator(
+    "pow", inplace=True, symbol="pow", reflected=lambda tensor, base: _power_of(base, tensor), sample=with_an_operand
+)
 def pow_(input: Operand, exponent: Operand) -> Tensor:
     """`input` to the power of `exponent`."""
     if not isinstance(input, Tensor):

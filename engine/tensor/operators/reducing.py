@@ -28,15 +28,15 @@ class Reduction:
         self.count = prod(sizes[axis] for axis in self.axes)
         """How many elements go into each of the result's."""
 
-    def run(self, kernel: Kernel, dtype: DType) -> Tensor:
+    def run(self, kernel: Kernel, dtype: DType, work: int | None = None) -> Tensor:
         """`kernel(array, axes)` may keep the reduced dims or drop them."""
-        return self.run_many(lambda array, axes: (kernel(array, axes),), dtype)[0]
+        return self.run_many(lambda array, axes: (kernel(array, axes),), dtype, work=work)[0]
 
-    def run_many(self, kernel: Kernel, *dtypes: DType) -> list[Tensor]:
+    def run_many(self, kernel: Kernel, *dtypes: DType, work: int | None = None) -> list[Tensor]:
         def reshaped(array: Any) -> list[Any]:
             return [np.reshape(result, self.shape) for result in kernel(array, self.axes)]
 
-        return compute_many(reshaped, [self.input], [(self.shape, dtype) for dtype in dtypes])
+        return compute_many(reshaped, [self.input], [(self.shape, dtype) for dtype in dtypes], work=work)
 
     def refuse_empty(self, name: str, given: Dims | None = None) -> None:
         """For reductions such as `max`, which have no answer for no elements. Some name a dim as it was `given`."""

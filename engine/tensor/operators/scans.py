@@ -30,11 +30,11 @@ def _scan(kernel: Kernel, input: Tensor, dim: int, dtype: DType) -> Tensor:
     return compute(lambda x: kernel(cast(x, dtype), dim, wide).reshape(shape), [input], shape, dtype)
 
 
-def _keeping_dtype(scan: Any) -> Any:
+def _keeping_dtype(name: str) -> Any:
     def forward(input: Tensor, dim: int, *, dtype: DType | None = None) -> Tensor:
         if dtype not in (None, input.dtype):
             raise RuntimeError(f"Expected out tensor to have dtype {dtype}, but it has {input.dtype}")
-        return scan(input, dim, dtype=input.dtype)
+        return getattr(input, name)(dim, dtype=input.dtype)
 
     return in_place(forward)
 
@@ -48,7 +48,7 @@ def cumsum_backward(grad: Tensor, needs: Needs, dim: int) -> Tensor:
     return grad if grad.numel() <= 1 or grad.shape[dim] == 1 else _from_the_end(grad, dim)
 
 
-@operator(inplace=_keeping_dtype(lambda *args, **kwargs: cumsum(*args, **kwargs)), sample=along_a_dim)
+@operator(inplace=_keeping_dtype("cumsum"), sample=along_a_dim)
 def cumsum(input: Tensor, dim: int, *, dtype: DType | None = None) -> Tensor:
     """The running sum."""
     dim = wrap_dim(dim, input.ndim)
@@ -75,7 +75,7 @@ def cumprod_backward(grad: Tensor, needs: Needs, dim: int, result: Tensor, self:
     return gradient
 
 
-@operator(inplace=_keeping_dtype(lambda *args, **kwargs: cumprod(*args, **kwargs)), sample=along_a_dim)
+@operator(inplace=_keeping_dtype("cumprod"), sample=along_a_dim)
 def cumprod(input: Tensor, dim: int, *, dtype: DType | None = None) -> Tensor:
     """The running product."""
     dim = wrap_dim(dim, input.ndim)

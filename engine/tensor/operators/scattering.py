@@ -81,7 +81,7 @@ def _scattered(combine: Combine, input: Tensor, dim: int, index: Tensor, src: Op
     def kernel(array: Array, chosen: Array, new: Any) -> Array:
         result, chosen = np.array(array, ndmin=1), np.atleast_1d(chosen)
         if chosen.size:
-            places = list(np.indices(chosen.shape, sparse=True))
+            places: list[Array] = list(np.indices(chosen.shape, sparse=True))
             new = np.atleast_1d(new)[tuple(places)] if isinstance(src, Tensor) else cast(new, input.dtype)
             places[dim] = chosen
             combine(result, tuple(places), new)

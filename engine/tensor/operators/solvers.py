@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -62,7 +63,7 @@ def _factors(matrices: Array) -> tuple[Array, Array]:
     for place in np.ndindex(matrices.shape[:-2]):
         lu = factors[place]
         for step in range(len(lu)):
-            row = step + np.abs(lu[step:, step]).argmax()
+            row = step + int(np.abs(lu[step:, step]).argmax())
             lu[[step, row]], pivots[place][step] = lu[[row, step]], row + 1
             if lu[step, step]:
                 lu[step + 1 :, step] *= 1 / lu[step, step]
@@ -78,7 +79,8 @@ def _factored(matrix: Tensor) -> list[Tensor]:
 
 
 def _cost(matrix: Tensor) -> int:
-    return matrix.numel() * matrix.shape[-1]
+    """The arithmetic, and a step in Python for each row."""
+    return matrix.numel() * matrix.shape[-1] + (20_000 * prod(matrix.shape[:-1]) if matrix.numel() > 64 else 0)
 
 
 def _solution(matrices: Array, sides: Array, name: str, problem: str) -> Array:

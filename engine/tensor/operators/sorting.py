@@ -14,15 +14,15 @@ from engine.tensor.declare import operator
 from engine.tensor.dtype_checks import NUMBERS, require
 from engine.tensor.dtypes import INTEGRAL, bool_, int32, int64, result_type
 from engine.tensor.kernels import Form, Kernel, compute, compute_many
-from engine.tensor.operators.extremes import Picker, to_the_picked
+from engine.tensor.operators.extremes import SORTING_COST, Picker, to_the_picked
 from engine.tensor.refusals import unsupported
 from engine.tensor.results import NamedResult, named_result
 from engine.tensor.samples import Call, Draw, call
 from engine.tensor.storage import Array
 from engine.tensor.tensor import Operand, Tensor
 
-_SORTING_COST, _REORDERING_COST = 30, 500
-"""For each element, in the budget's units."""
+_ELEMENT_COST, _ROW_COST = 1000, 40_000
+"""The work of taking PyTorch's steps in Python."""
 
 Sorted = named_result("sort", "values", "indices")
 TopK = named_result("topk", "values", "indices")
@@ -59,13 +59,15 @@ def _arranged(
         if reorder is not None:
             best = np.take_along_axis(rows, order, -1)
             tied = ((best[..., 1:] == best[..., :-1]) | (best != best)[..., 1:]).any(-1) | always
-            affordable = rows.size <= FREE_BELOW or budget.spend(_REORDERING_COST * int(tied.sum()) * rows.shape[-1])
+            affordable = rows.size <= FREE_BELOW or budget.spend(
+                int(tied.sum()) * (_ROW_COST + _ELEMENT_COST * rows.shape[-1])
+            )
             for place in map(tuple, np.argwhere(tied & affordable)):
                 order[place][:count] = [index for _, index in reorder(_ranked_items(rows[place], descending))[:count]]
         picked = (np.take_along_axis(rows, order[..., :count], -1), order[..., :count])
         return [np.moveaxis(part, -1, dim) if array.ndim else part[0] for part in picked]
 
-    results = compute_many(kernel, [input], [(form, input.dtype), (form, int64)], work=_SORTING_COST * input.numel())
+    results = compute_many(kernel, [input], [(form, input.dtype), (form, int64)], work=SORTING_COST * input.numel())
     for unknown in [] if affordable else results[not always :]:
         unknown._storage.forget()
     return results
@@ -125,7 +127,7 @@ def topk(input: Tensor, k: int, dim: int = -1, largest: bool = True, sorted: boo
     return TopK((topk_backward.record(best, [input], dim=dim, indices=indices, self_sym_sizes=sizes), indices))
 
 
-_kthvalue = Picker("kthvalue", "KthvalueBackward0")
+_kthvalue = Picker("kthvalue", "KthvalueBackward0", _ELEMENT_COST, _ROW_COST)
 
 
 @operator(sample=lambda draw: call(draw.x, *_rank_and_dim(draw), keepdim=draw.flag()))
@@ -146,7 +148,7 @@ def kthvalue(input: Tensor, k: int, dim: int = -1, keepdim: bool = False) -> Nam
     return result
 
 
-_mode = Picker("mode", "ModeBackward0")
+_mode = Picker("mode", "ModeBackward0", _ELEMENT_COST, _ROW_COST)
 
 
 def _locate_mode(row: Array) -> int:
@@ -200,7 +202,9 @@ def searchsorted(
             low, high = np.where(searching & ~passed, middle + 1, low), np.where(searching & passed, middle, high)
         return low.reshape(shape)
 
-    return compute(kernel, (sorted_sequence, input), shape, int32 if out_int32 else int64)
+    return compute(
+        kernel, (sorted_sequence, input), shape, int32 if out_int32 else int64, work=SORTING_COST * prod(shape)
+    )
 
 
 @operator(method=False, sample=lambda draw: call(draw.x, draw.tensor([4]), right=draw.flag()))

@@ -23,6 +23,8 @@ from engine.tensor.storage import Array
 from engine.tensor.tensor import Tensor
 
 _ERF_SLOPE = 2 / math.sqrt(math.pi)
+_IN_PYTHON = 150
+"""The work for each element of a kernel that is a loop in Python."""
 
 
 def _each(function: Callable[[float], float]) -> Kernel:
@@ -61,6 +63,7 @@ pointwise(
     _each(math.erf),
     lambda grad, self: times((-(self**2)).exp(), _ERF_SLOPE) * grad,
     modules=WITH_SPECIAL,
+    cost=_IN_PYTHON,
 )
 pointwise(
     "erfc",
@@ -68,6 +71,7 @@ pointwise(
     _each(math.erfc),
     lambda grad, self: times((-(self**2)).exp(), -_ERF_SLOPE) * grad,
     modules=WITH_SPECIAL,
+    cost=_IN_PYTHON,
 )
 pointwise(
     "erfinv",
@@ -75,14 +79,22 @@ pointwise(
     _each(_erfinv),
     lambda grad, self: times((self.erfinv() ** 2).exp(), 1 / _ERF_SLOPE) * grad,
     modules=WITH_SPECIAL,
+    cost=_IN_PYTHON,
 )
-pointwise("lgamma", "The logarithm of the gamma function.", _each(_lgamma), lambda grad, self: grad * self.digamma())
+pointwise(
+    "lgamma",
+    "The logarithm of the gamma function.",
+    _each(_lgamma),
+    lambda grad, self: grad * self.digamma(),
+    cost=_IN_PYTHON,
+)
 pointwise(
     "digamma",
     "The derivative of `lgamma`. Its own derivative is not supported.",
     _digamma,
     lambda grad, self: unsupported("torch.polygamma"),
     modules=WITH_SPECIAL,
+    cost=_IN_PYTHON,
 )
 pointwise("sinc", "`sin(pi * input) / (pi * input)`.", np.sinc, _sinc_gradient, modules=WITH_SPECIAL)
 
@@ -93,7 +105,9 @@ FUNCTIONS["torch.special"].update(expit=FUNCTIONS["torch"]["sigmoid"], gammaln=F
 def logit_backward(grad: Tensor, needs: Needs, eps: float | None, self: Tensor) -> Tensor:
     low, outside = eps or 0.0, math.nan if eps is None else 0
     if not mode.grad_enabled:
-        return elementwise(lambda g, x: np.where((x < low) | (x > 1 - low), outside, g / (x * (1 - x))), grad, self)
+        return elementwise(
+            lambda g, x: np.where((x < low) | (x > 1 - low), outside, g / np.abs(x * (1 - x))), grad, self
+        )
     inside = (self >= low).logical_and(self <= 1 - low)
     return choose(inside, grad / (self * full_like(self, 1).sub_(self)), full_like(self, outside))
 
