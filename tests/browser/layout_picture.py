@@ -1,7 +1,7 @@
 """Reads back what the Layout tab has drawn."""
 
 CELLS = """(cells) => cells.map((cell) => {
-    const face = cell.querySelector("rect");
+    const face = cell.querySelector("rect") ?? cell;
     const { x, y, width } = face.getBoundingClientRect();
     return {
         x: Math.round(x + width / 2),

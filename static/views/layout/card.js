@@ -5,7 +5,7 @@ import { formatTuple, t } from "../../player/text.js";
 import { byteAt, product, ravel, slotsUnder } from "./addresses.js";
 import { drawBlocks } from "./blocks.js";
 import { URGENCY, objectAt } from "./cast.js";
-import { cellGap, drawCell, valuesFit } from "./cell.js";
+import { LARGEST_FONT, cellGap, drawCell, letter } from "./cell.js";
 import { indexPaint } from "./colours.js";
 import { AXIS_TOP, fitCorner, gridCells } from "./grid.js";
 import { FONTS, fitText, label, signed, textWidth } from "./labels.js";
@@ -158,11 +158,13 @@ function drawCells({ moment, paint, choices }, group, { figure, tensor, size }, 
   // Where values are not known, a window shows how far each element lies from its first.
   const distance = size.grid.windowed && cells.some(({ value }) => value == null);
   const texts = cells.map(({ byte, value }) => (distance ? signed((byte - cells[0].byte) / tensor.itemsize) : value));
-  const isLegible = valuesFit(texts, pitchX - gap);
+  const lettering = letter(texts, pitchX - gap, Math.min(distance ? 10 : LARGEST_FONT, pitchY - gap - 3));
   return cells.map(({ index, byte, slots, box }, position) => {
-    const text = isLegible ? texts[position] : null;
     const colour = chosenDim < index.length ? indexPaint(index[chosenDim]) : paint(group.home.id, slots[0]);
-    const element = drawCell(box, text, colour, { distance, written: slots.some((slot) => written.has(slot)) });
+    const element = drawCell(box, lettering[position], colour, {
+      distance,
+      written: slots.some((slot) => written.has(slot)),
+    });
     element.dataset.position = String(position);
     return { index, byte, box, element };
   });

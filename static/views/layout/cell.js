@@ -6,9 +6,11 @@ import { svg } from "../../player/dom.js";
 /** @import { Paint } from "./colours.js" */
 
 const ADVANCE = 0.61;
+export const LARGEST_FONT = 12.5;
 const PLEASANT_FONT = 10;
 const SMALLEST_FONT = 8;
 
+/** @typedef {{text: string, size: number}} Lettering */
 /** @typedef {{box: Box, element: SVGGElement, byte: number}} DrawnCell `box` is in the picture's coordinates. */
 
 /**
@@ -27,46 +29,60 @@ export function shortenValue(value, room) {
   );
 }
 
-/** @param {string} value @param {number} width */
-function fitValue(value, width) {
-  const room = (/** @type {number} */ font) => Math.floor((width - 2) / (ADVANCE * font));
-  return shortenValue(value, room(PLEASANT_FONT)) ?? shortenValue(value, room(SMALLEST_FONT));
-}
-
 /**
- * Values are shown in all cells or in none: where only the zeros fitted, it would look like a pattern in the data.
- * @param {(string | null | undefined)[]} values @param {number} width
+ * The values of neighbouring cells, in one size. They are shown in all cells or in none: where only the zeros fitted,
+ * it would look like a pattern in the data.
+ * @param {(string | null | undefined)[]} values @param {number} width @param {number} largest font size
+ * @returns {(Lettering | null)[]}
  */
-export const valuesFit = (values, width) => values.every((value) => !value || fitValue(value, width));
+export function letter(values, width, largest) {
+  for (const smallest of [PLEASANT_FONT, SMALLEST_FONT]) {
+    const room = Math.floor((width - 2) / (ADVANCE * smallest));
+    if (values.some((value) => value && !shortenValue(value, room))) continue;
+    const texts = values.map((value) => value && shortenValue(value, room));
+    const longest = Math.max(1, ...texts.map((text) => text?.length ?? 0));
+    const size = Math.floor(2 * Math.min(largest, (width - 2) / (ADVANCE * longest))) / 2;
+    return texts.map((text) => (text ? { text, size } : null));
+  }
+  return values.map(() => null);
+}
 
 /** The space between neighbouring cells. @param {number} pitch */
 export const cellGap = (pitch) => (pitch >= 24 ? 3 : pitch >= 14 ? 2 : 1);
 
+/** A face of each colour, to be cloned: parsing a colour for every cell took most of a step's time. @type {Map<string | undefined, SVGRectElement>} */
+const faces = new Map();
+
+/** @param {Box} box @param {string | undefined} fill */
+function drawFace({ x, y, width, height }, fill) {
+  if (!faces.has(fill)) faces.set(fill, svg("rect", { style: fill && `fill: ${fill}` }));
+  const face = /** @type {SVGRectElement} */ (faces.get(fill)?.cloneNode());
+  const geometry = { x, y, width, height, rx: Math.min(5, width / 4) };
+  for (const [name, value] of Object.entries(geometry)) face.setAttribute(name, String(value));
+  return face;
+}
+
 /**
- * @param {Box} box @param {string | null | undefined} value @param {Paint | null} paint
+ * @param {Box} box @param {Lettering | null | undefined} lettering @param {Paint | null} paint
  * @param {Record<string, boolean>} marks classes to set
  */
-export function drawCell({ x, y, width, height }, value, paint, marks) {
-  const classes = ["layout-cell", ...Object.keys(marks).filter((mark) => marks[mark])];
-  const element = svg(
-    "g",
-    { class: classes.join(" "), "data-value": value },
-    svg("rect", { x, y, width, height, rx: Math.min(5, width / 4), style: paint && `fill: ${paint.fill}` }),
-  );
-  const isTagged = paint?.tag !== undefined && width >= 9 && height >= 10;
-  const text = value && fitValue(value, width);
-  const showsValue = text && (!isTagged || height >= 24);
-  if (showsValue) {
-    const size = Math.min(marks.distance ? 10 : 12.5, height - 3, (width - 3) / (ADVANCE * text.length));
-    const baseline = y + height / 2 + size * 0.36 + (isTagged ? 3 : 0);
-    element.append(svg("text", { x: x + width / 2, y: baseline, "font-size": size.toFixed(1) }, text));
+export function drawCell(box, lettering, paint, marks) {
+  const { x, y, width, height } = box;
+  const parts = [];
+  const isTagged = paint?.tag !== undefined && String(paint.tag).length * 5 <= width - 2;
+  if (lettering && (!isTagged || height >= 22)) {
+    const size = isTagged ? Math.min(lettering.size, height - 12) : lettering.size;
+    const baseline = y + height / 2 + size * 0.36 + (isTagged ? 4 : 0);
+    parts.push(svg("text", { x: x + width / 2, y: baseline, "font-size": size }, lettering.text));
   }
-  if (isTagged && String(paint.tag).length * 5 <= width - 2) {
-    element.append(svg("text", { class: "layout-tag", x: x + 2.5, y: y + 8.5 }, paint.tag));
-  }
+  if (isTagged) parts.push(svg("text", { class: "layout-tag", x: x + 2, y: y + 8 }, paint.tag));
   if (marks.written) {
     const corner = Math.min(9, width / 2);
-    element.append(svg("path", { class: "layout-dog-ear", d: `M${x + width - corner} ${y}h${corner}v${corner}z` }));
+    parts.push(svg("path", { class: "layout-dog-ear", d: `M${x + width - corner} ${y}h${corner}v${corner}z` }));
   }
+  // A bare face needs no group, which halves the elements of a dense grid.
+  const face = drawFace(box, paint?.fill);
+  const element = parts.length ? svg("g", {}, face, parts) : face;
+  element.classList.add("layout-cell", ...Object.keys(marks).filter((mark) => marks[mark]));
   return element;
 }

@@ -1,6 +1,6 @@
 // The colour of an element, which stays with it through views and copies.
 
-import { byteAt, indicesOn, product, range, unravel } from "./addresses.js";
+import { byteAt, clamp, indicesOn, product, range, unravel } from "./addresses.js";
 import { placeOf } from "./history.js";
 
 /** @import { History, Place, Tensor } from "./history.js" */
@@ -13,6 +13,7 @@ const RAMPS = [
   [118, 44],
 ];
 const INDEX_HUES = [245, 62, 150, 350, 100, 300, 195, 25];
+const SHADES = 48;
 const MOST_TRACED = 1024;
 
 /** @typedef {{id: string, name: string, tensor: Tensor, dim: number}} ColourSource */
@@ -26,6 +27,10 @@ function shade(hue, depth) {
   return `light-dark(${oklch(0.95 - 0.19 * depth, 0.045 + 0.07 * depth)}, ${oklch(0.38 + 0.15 * depth, 0.06 + 0.07 * depth)})`;
 }
 
+const RAMP_PAINTS = RAMPS.map(([hue, sweep]) =>
+  range(SHADES).map((at) => ({ fill: shade(hue + (sweep * at) / (SHADES - 1), at / (SHADES - 1)) })),
+);
+
 /** @param {number} index @returns {Paint} */
 export const indexPaint = (index) => ({ fill: shade(INDEX_HUES[index % INDEX_HUES.length], 0.62), tag: index });
 
@@ -38,8 +43,7 @@ export function paintByPosition(history, step) {
     if (!home) return null;
     const count = (home.object.bytes ?? 0) / (home.object.itemsize ?? 1);
     const depth = count > 1 ? root.cell / (count - 1) : 0.3;
-    const [hue, sweep] = RAMPS[home.ordinal % RAMPS.length];
-    return { fill: shade(hue + sweep * depth, depth) };
+    return RAMP_PAINTS[home.ordinal % RAMPS.length][Math.round(clamp(depth, 0, 1) * (SHADES - 1))];
   };
 }
 

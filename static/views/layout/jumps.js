@@ -15,15 +15,20 @@ const MOST_CROSSINGS = 5;
 const MOST_EQUAL_LABELS = 5;
 const MOST_READS = 128;
 
+/** @typedef {{position: number, size: number, fromX: number, toX: number, run: number}} Jump `run` counts equal jumps just before. */
+/** @typedef {{curve: string, head: string, apex: {x: number, y: number}}} Arc */
 /** @typedef {{left: number, right: number, pitch: number, xOf: (byte: number) => number}} Ruler */
 
-/** The head of an arrow that arrives at a point from the direction of another. @param {number[]} tip @param {number[]} from */
-export function arrowHead([x, y], [fromX, fromY], length = 6.5) {
+/** The outline of an arrow's head that arrives at a point from the direction of another. @param {number[]} tip @param {number[]} from @param {number} length */
+function headOutline([x, y], [fromX, fromY], length) {
   const angle = Math.atan2(y - fromY, x - fromX);
   const wing = (/** @type {number} */ turn) =>
     `${(x - length * Math.cos(angle + turn)).toFixed(1)} ${(y - length * Math.sin(angle + turn)).toFixed(1)}`;
-  return svg("path", { class: "layout-head", d: `M${x} ${y}L${wing(0.45)}L${wing(-0.45)}z` });
+  return `M${x} ${y}L${wing(0.45)}L${wing(-0.45)}z`;
 }
+
+/** @param {number[]} tip @param {number[]} from */
+export const arrowHead = (tip, from) => svg("path", { class: "layout-head", d: headOutline(tip, from, 8) });
 
 /**
  * @param {Group} group @param {Tensor} tensor @param {Ruler} ruler
@@ -45,27 +50,41 @@ export function drawJumps(group, tensor, ruler, from, pointed) {
   /** @type {{x: number, y: number, width: number}[]} */
   const taken = [];
   const drawn = new Set();
-  const arcs = jumps.flatMap((jump) => {
+  /** @type {Map<string, {jump: Jump, arcs: Arc[], caption: SVGElement | null}>} Unlabelled arcs of a size are drawn as one. */
+  const bundles = new Map();
+  for (const jump of jumps) {
     const route = `${jump.fromX} ${jump.toX}`;
-    if (drawn.has(route)) return [];
+    if (drawn.has(route)) continue;
     drawn.add(route);
-    const { parts, apex, direction } = drawArc(group, jump, ruler);
+    const arc = traceArc(group, jump, ruler);
     const text = signed(jump.size);
     const width = text.length * 6.4 + 3;
-    const x = clamp(apex.x, ruler.left + width / 2 - 8, ruler.right - width / 2 + 8);
-    const isClear =
-      (jump.run < MOST_EQUAL_LABELS || isPointed(jump)) &&
-      taken.every((other) => Math.abs(other.x - x) > (other.width + width) / 2 || Math.abs(other.y - apex.y) > 11);
-    if (isClear) taken.push({ x, y: apex.y, width });
-    const emphasis = pointed && (isPointed(jump) ? " pointed" : " faint");
-    const attributes = {
-      class: `layout-jump ${direction}${emphasis ?? ""}`,
-      "data-jump": jump.size,
-      "data-order": jump.position - first,
+    const [x, y] = [clamp(arc.apex.x, ruler.left + width / 2 - 8, ruler.right - width / 2 + 8), arc.apex.y];
+    const isClear = taken.every(
+      (other) => Math.abs(other.x - x) > (other.width + width) / 2 || Math.abs(other.y - y) > 11,
+    );
+    const isLabelled = isClear && (jump.run < MOST_EQUAL_LABELS || isPointed(jump));
+    if (isLabelled) taken.push({ x, y, width });
+    const key = isLabelled || isPointed(jump) ? route : text;
+    const bundle = bundles.get(key) ?? {
+      jump,
+      arcs: [],
+      caption: isLabelled ? label(text, FONTS.small, { x, y }) : null,
     };
-    return svg("g", attributes, parts, isClear && label(text, FONTS.small, { x, y: apex.y }));
+    bundle.arcs.push(arc);
+    bundles.set(key, bundle);
+  }
+  const elements = [...bundles.values()].map(({ jump, arcs, caption }) => {
+    const classes = ["layout-jump", jump.size < 0 && "backward", pointed && (isPointed(jump) ? "pointed" : "faint")];
+    return svg(
+      "g",
+      { class: classes.filter(Boolean).join(" "), "data-order": jump.position - first },
+      svg("path", { d: arcs.map(({ curve }) => curve).join("") }),
+      svg("path", { class: "layout-head", d: arcs.map(({ head }) => head).join("") }),
+      caption,
+    );
   });
-  return svg("g", { class: "layout-jumps" }, arcs.reverse());
+  return svg("g", { class: "layout-jumps" }, elements.reverse());
 }
 
 /** The jumps that begin or end in sight. @param {Tensor} tensor @param {number} first @param {Ruler} ruler */
@@ -73,7 +92,7 @@ function jumpsFrom(tensor, first, { left, right, xOf }) {
   const order = readingOrder(tensor, first, MOST_READS);
   const middle = (/** @type {number} */ byte) => xOf(byte + tensor.itemsize / 2);
   const inSight = (/** @type {number} */ x) => left <= x && x <= right;
-  /** @type {{position: number, size: number, fromX: number, toX: number, run: number}[]} */
+  /** @type {Jump[]} */
   const jumps = [];
   const routes = new Set();
   let length = 0;
@@ -91,8 +110,8 @@ function jumpsFrom(tensor, first, { left, right, xOf }) {
   return jumps;
 }
 
-/** @param {Group} group @param {{size: number, fromX: number, toX: number}} jump @param {Ruler} ruler */
-function drawArc({ storage, size }, jump, { left, right, pitch }) {
+/** @param {Group} group @param {Jump} jump @param {Ruler} ruler @returns {Arc} */
+function traceArc({ storage, size }, jump, { left, right, pitch }) {
   const isBackward = jump.size < 0;
   const up = isBackward ? 1 : -1;
   const base = storage.y + size.stripY + (isBackward ? SLOT_HEIGHT + 17 : -5);
@@ -105,13 +124,9 @@ function drawArc({ storage, size }, jump, { left, right, pitch }) {
   const [fromY, toY] = [jump.fromX, jump.toX].map((x) => (x < left || x > right ? base + up * height : base));
   const controlY = base + up * height * (fromY === toY ? 4 / 3 : 1);
   const lean = loop ? -2 * loop : (toX - fromX) / 4;
-  const d = `M${fromX} ${fromY}C${fromX + lean} ${controlY} ${toX - lean} ${controlY} ${toX} ${toY}`;
   return {
-    parts: [
-      svg("path", { d, pathLength: 1 }),
-      arrowHead([toX, toY], [toX - lean, controlY], span && span < 18 ? 4 : 6.5),
-    ],
+    curve: `M${fromX} ${fromY}C${fromX + lean} ${controlY} ${toX - lean} ${controlY} ${toX} ${toY}`,
+    head: headOutline([toX, toY], [toX - lean, controlY], span && span < 18 ? 4 : 6.5),
     apex: { x: (fromX + toX) / 2, y: base + up * height + (isBackward ? 11 : -3) },
-    direction: isBackward ? "backward" : "forward",
   };
 }

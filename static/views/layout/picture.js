@@ -122,7 +122,7 @@ function drawLinks({ cards, storage }) {
     const isDirect = storage.y - bottom < LINK_HEIGHT + 1;
     const tipX = isDirect ? middle : gutterX;
     const d = `M${middle} ${bottom}v${LINK_HEIGHT / 2 - 1}H${tipX}V${storage.y - 4}`;
-    const head = arrowHead([tipX, storage.y - 1], [tipX, bottom], 8);
+    const head = arrowHead([tipX, storage.y - 1], [tipX, bottom]);
     return svg("g", { class: "layout-link", "data-from": figure.id }, svg("path", { d }), head);
   });
 }
@@ -182,7 +182,7 @@ function drawProvenance({ group, strip, cards }, cell, to) {
   const path = svg("path", { d: `M${x} ${from.y}Q${control.join(" ")} ${toX} ${to.y - 2}` });
   const twins = cards.flatMap(({ cells }) => cells.filter(({ byte }) => byte === cell * group.size.cellBytes));
   return [
-    svg("g", { class: "layout-provenance" }, path, arrowHead([toX, to.y - 2], control, 8)),
+    svg("g", { class: "layout-provenance" }, path, arrowHead([toX, to.y - 2], control)),
     ...[from, ...twins.map(({ box }) => box)].map((box) => drawRing(box, { class: "layout-ring source" })),
   ];
 }

@@ -1,5 +1,6 @@
 // Where everything goes: each storage under its tensors, in rows, with what does not fit folded away.
 
+import { product } from "./addresses.js";
 import { URGENCY } from "./cast.js";
 import { isAlive } from "./history.js";
 import { measureCard, measureStorage } from "./sizes.js";
@@ -17,7 +18,8 @@ export const LINK_HEIGHT = 22;
 export const GUTTER = 14;
 /** Bounds on one picture, which keep drawing quick whatever the room. */
 const MOST_FIGURES = 40;
-const MOST_CELLS = 1200;
+const MOST_CELLS = 600;
+const MOST_UNFOLDED_CELLS = 2000;
 const MOST_MISFITS = 3;
 /** A last row may run out of sight if this much of it shows, which invites scrolling and leaves no room idle. */
 const PEEK = 130;
@@ -52,7 +54,10 @@ export function planPicture(figures, room) {
     const attempt = arrange([...shown, figure]);
     const isInSight = attempt.height <= Math.max(room.height, picture.height) || lastRow(attempt) + PEEK <= room.height;
     const staysTogether = neededHeight(attempt.groups) <= Math.max(room.height, neededHeight(picture.groups));
-    const fits = isInSight && staysTogether && cellCount(attempt.groups) <= MOST_CELLS;
+    const fits =
+      isInSight &&
+      staysTogether &&
+      cellCount(attempt.groups) <= (room.height === Infinity ? MOST_UNFOLDED_CELLS : MOST_CELLS);
     if (fits || figure.urgency >= URGENCY.NEEDED || shown.length === 0) {
       shown.push(figure);
       picture = attempt;
@@ -89,8 +94,11 @@ function neededHeight(groups) {
 
 /** @param {Group[]} groups */
 function cellCount(groups) {
-  const grids = groups.flatMap(({ cards }) => cards.map(({ size }) => size.grid));
-  return grids.reduce((sum, { counts }) => sum + counts.reduce((cells, count) => cells * count, 1), 0);
+  const counts = groups.flatMap(({ cards, size }) => [
+    size.windowed ? 0 : size.count,
+    ...cards.map((card) => product(card.size.grid.counts)),
+  ]);
+  return counts.reduce((sum, count) => sum + count, 0);
 }
 
 /**

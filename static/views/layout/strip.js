@@ -6,7 +6,7 @@ import { byteAt, clamp, indicesOn, product, range, repeats } from "./addresses.j
 import { bytesInUse, drawBand, placeOnBand } from "./band.js";
 import { cornerOf } from "./card.js";
 import { objectAt } from "./cast.js";
-import { cellGap, drawCell, valuesFit } from "./cell.js";
+import { LARGEST_FONT, cellGap, drawCell, letter } from "./cell.js";
 import { drawJumps } from "./jumps.js";
 import { FONTS, fitText, label, textWidth } from "./labels.js";
 import { storageLetter } from "./names.js";
@@ -57,13 +57,12 @@ export function drawStrip(scene, group, probe) {
   const written = writtenCells(scene.moment, home.id);
   const reads = range(shown).map((at) => (reader ? readsOf(reader.tensor, start + at, cellBytes) : null));
   const gap = cellGap(pitch);
-  const values = storage.cells?.slice(start, start + shown) ?? [];
-  const isLegible = valuesFit(values, pitch - gap);
+  const lettering = letter(storage.cells?.slice(start, start + shown) ?? [], pitch - gap, LARGEST_FONT);
   const cells = range(shown).map((at) => {
     const cell = start + at;
     const place = { x: left + at * pitch + gap / 2, y: box.y + size.stripY, width: pitch - gap, height: SLOT_HEIGHT };
     const marks = { written: written.has(cell), skipped: reads[at]?.count === 0 };
-    const element = drawCell(place, isLegible ? values[at] : null, scene.paint(home.id, cell), marks);
+    const element = drawCell(place, lettering[at], scene.paint(home.id, cell), marks);
     element.dataset.slot = String(cell);
     return { box: place, element, byte: cell * cellBytes };
   });
@@ -156,8 +155,8 @@ function drawNumbers({ storage, size }, { left, right, pitch }, start, reads) {
   const y = storage.y + size.stripY + SLOT_HEIGHT + 11;
   const times = reads.map((read) => (read && read.count > 1 ? ` ×${read.count}${read.isExact ? "" : "+"}` : ""));
   const digits = String(start + reads.length - 1).length;
-  const timesFit = (digits + Math.max(0, ...times.map((text) => text.length))) * 5.8 <= pitch;
-  const every = 2 ** Math.max(0, Math.ceil(Math.log2((digits * 5.8 + 5) / pitch)));
+  const timesFit = reads.length <= 32 && (digits + Math.max(0, ...times.map((text) => text.length))) * 5.8 <= pitch;
+  const every = 2 ** Math.max(0, Math.ceil(Math.log2(Math.max(digits * 5.8 + 5, reads.length > 32 ? 40 : 0) / pitch)));
   return reads.flatMap((_, at) => {
     const x = left + (at + 0.5) * pitch;
     const overhang = digits * 2.9 - PADDING;
