@@ -29,6 +29,7 @@ function difference(before, after) {
 
 /** @type {(trace: Trace, fix: Fix, first: boolean, actions: ProblemActions) => HTMLElement} */
 function fixItem(trace, fix, first, { apply, compare }) {
+  const applyClass = first ? "button small primary" : "button small";
   return html(
     "li",
     { class: "fix" },
@@ -36,13 +37,12 @@ function fixItem(trace, fix, first, { apply, compare }) {
       "div",
       { class: "fix-head" },
       html("p", {}, rich(fix.label)),
-      compare && html("button", { class: "button small quiet", onclick: () => compare(fix) }, t("page.fix.compare")),
-      apply &&
-        html(
-          "button",
-          { class: `button small ${first ? "primary" : ""}`, onclick: () => apply(fix) },
-          t("page.fix.apply"),
-        ),
+      html(
+        "span",
+        { class: "fix-actions" },
+        compare && html("button", { class: "button small quiet", onclick: () => compare(fix) }, t("page.fix.compare")),
+        apply && html("button", { class: applyClass, onclick: () => apply(fix) }, t("page.fix.apply")),
+      ),
     ),
     difference(trace.code, fix.code),
   );
