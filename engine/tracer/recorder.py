@@ -25,6 +25,8 @@ class Recorder(Observer):
     def __init__(self, hooks: Hooks) -> None:
         self.hooks, self.steps = hooks, hooks.steps
         self.registry = hooks.steps.heap.registry
+        self._sizes: dict[int, int] = {}
+        """Of the live storages. `resize_` changes one without a word."""
         # Of the operator under way:
         self._fresh: set[int] = set()
         self._copies: set[int] = set()
@@ -41,6 +43,11 @@ class Recorder(Observer):
         shared = {facts[_STORAGE] for facts in inputs}
         made = {each[_STORAGE]: each[_STORAGE_BYTES] for each in outputs if each[_STORAGE] not in shared}
         size = sum(amount for storage, amount in made.items() if storage in self._fresh)
+        for facts in outputs:
+            if grown := facts[_STORAGE_BYTES] - self._sizes.get(facts[_STORAGE], facts[_STORAGE_BYTES]):
+                self._add_bytes(facts[_STORAGE], grown)
+                self.registry.written.add(facts[_STORAGE])
+                steps.totals.add(at[0], "new", grown)
         if made:
             effect = "copy" if self._copies.issuperset(made) else "new"
         elif self._written:
@@ -72,17 +79,21 @@ class Recorder(Observer):
         self._written = 0
 
     def allocated(self, storage: Any) -> None:
-        steps = self.steps
         storage.line = current_line()
         if storage.borrowed is None:
             self._fresh.add(storage._serial)
-            steps.tensor_bytes += storage.nbytes()
-            steps.peak = max(steps.peak, steps.tensor_bytes + steps.array_bytes)
+            self._add_bytes(storage._serial, storage.nbytes())
+
+    def _add_bytes(self, storage: int, size: int) -> None:
+        steps = self.steps
+        self._sizes[storage] = self._sizes.get(storage, 0) + size
+        steps.tensor_bytes += size
+        steps.peak = max(steps.peak, steps.tensor_bytes + steps.array_bytes)
 
     def freed(self, storage: Any) -> None:
         steps = self.steps
         if storage.borrowed is None:
-            steps.tensor_bytes -= storage.nbytes()
+            steps.tensor_bytes -= self._sizes.pop(storage._serial, 0)
             self.registry.origins.pop(storage._serial, None)
             self._saved.discard(storage._serial)
             # What an operator made and dropped by itself is no part of the line's story.

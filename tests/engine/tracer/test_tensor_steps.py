@@ -124,3 +124,9 @@ def test_the_step_of_an_error_still_shows_the_failed_operand(run):
 def test_a_run_gives_the_same_trace_each_time(run):
     code = BACKWARD + "\nimport numpy as np, random\nprint(torch.rand(2), np.random.rand(), random.random())"
     assert run(code) == run(code)
+
+
+def test_a_storage_that_grows_in_place_is_counted(run):
+    trace = run("import torch\nx = torch.ones(2)\nx.resize_(5)\nsize = 1\ndel x")
+    assert [step["memory"][0] for step in trace["steps"] if "memory" in step] == [8, 20, 0]
+    assert {"line": 3, "new": 12} in trace["lines"]
