@@ -79,6 +79,8 @@ def trace(file: Path, as_json: bool, html: Path | None, check: bool, lang: str |
     if as_json and html:
         raise click.UsageError(say("service.cli.json_or_html", language))
     settings = _settings(flags)
+    if not settings.confined:
+        click.echo(say("service.cli.unconfined", language), err=True)
     with _explaining(language):
         result = asyncio.run(_trace_file(file, settings, language))
         if html:

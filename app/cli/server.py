@@ -4,6 +4,7 @@ import errno
 import gc
 import logging
 import socket
+import sys
 import threading
 import webbrowser
 
@@ -19,6 +20,7 @@ from engine.sandbox.pool import Pool
 KEEP_ALIVE_SECONDS = 75
 """Longer than a proxy's, so that it is the proxy that closes an idle connection."""
 BACKLOG = 2048
+DESCRIPTORS = 8192
 
 
 class Server(uvicorn.Server):
@@ -41,6 +43,7 @@ class Server(uvicorn.Server):
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
         await self._pool.start()  # before uvicorn would, so that a failure is ours to explain
+        _allow_many_connections()
         listener = self._listen()
         await super().startup([listener])
         # A trace is a great many small containers and no cycles, so collecting often finds nothing, slowly.
@@ -72,6 +75,17 @@ class Server(uvicorn.Server):
         click.echo(say("service.cli.serving", self._language, url=url))
         if self._browser and not self._settings.public:
             threading.Thread(target=webbrowser.open, args=(url,), daemon=True).start()
+
+
+def _allow_many_connections() -> None:
+    """Each takes a descriptor, and the usual allowance is less than a full queue."""
+    if sys.platform != "win32":
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        if 0 < soft < DESCRIPTORS:
+            wanted = DESCRIPTORS if hard == resource.RLIM_INFINITY else min(DESCRIPTORS, hard)
+            resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
 
 
 def log_as_json() -> None:

@@ -50,7 +50,10 @@ class TemplateProcess:
             raise SandboxError(greeting.decode(errors="replace").strip() or "the template process did not start")
 
     def make(self) -> "ForkedWorker":
-        ours, theirs = socket.socketpair()
+        try:
+            ours, theirs = socket.socketpair()
+        except OSError as failure:  # out of descriptors
+            raise SandboxError(str(failure)) from failure
         serial = next(self._serials)
         with theirs:
             self.order(Order.FORK, serial, theirs)

@@ -3,6 +3,7 @@
 import asyncio
 import os
 from collections import deque
+from contextlib import suppress
 
 from engine.sandbox.forking import TemplateProcess
 from engine.sandbox.launch import Worker, WorkerSource
@@ -55,8 +56,9 @@ class Pool:
         return TemplateProcess(self._limits) if self._fork else Spawner()
 
     def _top_up(self) -> None:
-        while len(self._spares) < self._spare_count and self._source.alive:
-            self._spares.append(self._source.make())
+        with suppress(SandboxError):  # whoever needs a worker will be told
+            while len(self._spares) < self._spare_count and self._source.alive:
+                self._spares.append(self._source.make())
 
     async def _close_source(self) -> None:
         while self._spares:

@@ -4,6 +4,7 @@ import importlib
 import site
 import sys
 import warnings
+from contextlib import suppress
 
 import engine.torch
 import engine.tracer
@@ -16,6 +17,8 @@ STANDARD_MODULES = """
     shutil signal socket statistics string struct subprocess sys tempfile textwrap threading time timeit token tokenize
     traceback tracemalloc types typing unicodedata unittest uuid warnings weakref zlib _strptime
 """
+NEWER_MODULES = "annotationlib string.templatelib _ast_unparse _colorize _pylong _suggestions"
+"""Those that Python 3.12 and later load lazily, and earlier versions lack."""
 CODECS = """
     ascii cp437 cp949 cp1252 euc_kr idna latin_1 raw_unicode_escape unicode_escape utf_8_sig utf_16 utf_16_be utf_16_le
     utf_32 utf_32_be utf_32_le
@@ -24,7 +27,7 @@ LIBRARIES = """
     numpy numpy.char numpy.ctypeslib numpy.dtypes numpy.exceptions numpy.fft numpy.lib.array_utils
     numpy.lib.recfunctions numpy.lib.stride_tricks numpy.linalg numpy.ma numpy.polynomial numpy.random numpy.rec
     numpy.strings numpy.testing numpy.typing ml_dtypes
-    einops einops.array_api einops.layers.torch einops._torch_specific
+    typing_extensions einops einops.array_api einops.layers.torch einops._torch_specific
 """
 
 
@@ -35,6 +38,9 @@ def load_offered_modules() -> None:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         for name in (*STANDARD_MODULES.split(), *codecs, *LIBRARIES.split()):
+            importlib.import_module(name)
+    for name in NEWER_MODULES.split():
+        with suppress(ModuleNotFoundError):
             importlib.import_module(name)
     site.setquit()
     sys.argv[:] = ["program.py"]

@@ -59,6 +59,11 @@ def test_a_mistake_is_still_the_programs_own(run, statement, error):
         ("import numpy as np, pickle; print(pickle.loads(pickle.dumps(np.arange(2))))", "[0 1]"),
         ("import numpy as np; print(np.random.default_rng(0).integers(1), np.linalg.det(np.eye(2)))", "0 1.0"),
         ("import einops, numpy as np; print(einops.rearrange(np.ones((2, 3)), 'a b -> b a').shape)", "(3, 2)"),
+        (
+            "import ast; print(ast.unparse(ast.parse('x=1')), int('9' * 4000) // 10**3999, 10**90_000 // 9**9999 > 0)",
+            "x = 1 9 True",
+        ),
+        ("import typing\nclass A:\n    x: int\nprint(typing.get_type_hints(A))", "{'x': <class 'int'>}"),
         ("print('end'); exit()", "end"),
     ],
 )
