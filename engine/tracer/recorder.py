@@ -13,7 +13,7 @@ from engine.tracer.heap.cells import MAX_CELLS, cells_of, preview
 from engine.tracer.heap.memory import facts_of, is_array, is_tensor
 from engine.tracer.hooks import Hooks
 from engine.tracer.instrument import Site
-from engine.tracer.stack import current_line
+from engine.tracer.stack import current_line, program_frame
 
 _BACKWARD, _LAYER = -2, -3
 """The places of these steps, to the budget."""
@@ -64,6 +64,7 @@ class Recorder(Observer):
             steps.activity.add(name, effect, inputs, outputs, size)
             # An in-place operator can leave the same addresses behind with another meaning.
             self.registry.dirty.update(facts[0] for facts in outputs if effect in ("same", "write"))
+        self._fresh.difference_update(made)
         self._end_operator()
 
     def failed(self, name: str, args: Sequence[Any], kwargs: Mapping[str, Any]) -> None:
@@ -74,6 +75,9 @@ class Recorder(Observer):
         self._end_operator()
 
     def _end_operator(self) -> None:
+        # Besides its results, an operator can leave saved intermediates, gradients or an optimizer's state.
+        if left := sum(self._sizes.get(storage, 0) for storage in self._fresh):
+            self.steps.totals.add(current_line(), "new", left)
         self._fresh.clear()
         self._copies.clear()
         self._written = 0
@@ -97,7 +101,7 @@ class Recorder(Observer):
             self.registry.origins.pop(storage._serial, None)
             self._saved.discard(storage._serial)
             # What an operator made and dropped by itself is no part of the line's story.
-            if storage._serial not in self._fresh:
+            if storage._serial not in self._fresh and program_frame() is not None:
                 at = steps.here()
                 steps.totals.add(at[0], "freed", storage.nbytes())
                 steps.log.add(events.Freed, at, storage._serial)

@@ -130,3 +130,13 @@ def test_a_storage_that_grows_in_place_is_counted(run):
     trace = run("import torch\nx = torch.ones(2)\nx.resize_(5)\nsize = 1\ndel x")
     assert [step["memory"][0] for step in trace["steps"] if "memory" in step] == [8, 20, 0]
     assert {"line": 3, "new": 12} in trace["lines"]
+
+
+def test_the_lines_account_for_all_that_is_alive(run):
+    code = "import torch\nnet = torch.nn.Sequential(torch.nn.Linear(3, 4), torch.nn.LayerNorm(4))\n"
+    code += (
+        "adam = torch.optim.Adam(net.parameters())\nfor _ in range(2):\n    net(torch.ones(2, 3)).sum().backward()\n"
+    )
+    trace = run(code + "    adam.step()")
+    made = sum(line.get("new", 0) + line.get("copied", 0) - line.get("freed", 0) for line in trace["lines"])
+    assert made == sum(each.get("bytes", 0) for each in trace["final"]["objects"].values())
