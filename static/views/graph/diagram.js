@@ -44,6 +44,7 @@ export function createDiagram(host, context, { label, pictureAt, isDetour, toggl
 
   let director = direct();
   let turn = 0;
+  let shown = -1;
   /** @type {Staging | undefined} */
   let staging;
   let picture = emptyPicture();
@@ -171,7 +172,9 @@ export function createDiagram(host, context, { label, pictureAt, isDetour, toggl
       }
       set(stage.surface, { "aria-busy": null });
       staging = director.ready(index);
-      const next = (picture = pictureAt(index));
+      if (index === shown + 1) director.lookAhead(index);
+      shown = index;
+      const next = (picture = director.pictureAt(index));
       arrange();
       notice.hidden = next.boxes.length + next.frames.length > 0;
       fill(notice, notice.hidden ? [] : whenEmpty());

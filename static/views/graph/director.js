@@ -8,10 +8,14 @@ import { Scene } from "./scene.js";
 /** @import { Staging } from "./place.js" */
 /** @import { Ruler } from "./scene.js" */
 
-/** A scene stops growing once the steps that it has looked at hold this many objects in all. */
-const OBJECTS_PER_SCENE = 12000;
-const MOST_STEPS = 160;
-const SLICE_MS = 8;
+/** How much a scene may look at as it grows, counted in objects: while the reader waits, and ahead of need. */
+const HURRIED_EFFORT = 1200;
+const FULL_EFFORT = 12000;
+const EFFORT_PER_STEP = 12;
+const MOST_STEPS = 120;
+const LOOKAHEAD = 3;
+const SLICE_MS = 6;
+const REMEMBERED_PICTURES = 32;
 const REMEMBERED_GRIDS = 200;
 
 /** One worker serves every view on the page, and answers in order. @type {Worker | null} */
@@ -56,14 +60,15 @@ function gridOf(outline) {
 }
 
 /**
+ * @template {Picture} P
  * @param {object} source
  * @param {number} source.steps
- * @param {(index: number) => Picture} source.pictureAt
+ * @param {(index: number) => P} source.pictureAt
  * @param {(index: number) => number} source.weightAt how many objects a step's picture is made from
  * @param {(index: number) => boolean} [source.isDetour] steps that get scenes of their own, which the others skip
  * @param {Ruler} source.ruler
  */
-export function createDirector({ steps, pictureAt, weightAt, isDetour = () => false, ruler }) {
+export function createDirector({ steps, pictureAt: compose, weightAt, isDetour = () => false, ruler }) {
   worker ??= startWorker();
   /** @type {Map<number, Staging>} */
   const stagings = new Map();
@@ -71,6 +76,16 @@ export function createDirector({ steps, pictureAt, weightAt, isDetour = () => fa
   let queue = Promise.resolve();
   let wanted = 0;
   let retired = false;
+  /** @type {Map<number, P>} */
+  const recent = new Map();
+
+  /** @param {number} index */
+  function pictureAt(index) {
+    const picture = recent.get(index) ?? compose(index);
+    recent.set(index, picture);
+    if (recent.size > REMEMBERED_PICTURES) recent.delete([...recent.keys()][0]);
+    return picture;
+  }
 
   /**
    * Grows a scene forwards from a step, then backwards.
@@ -80,20 +95,21 @@ export function createDirector({ steps, pictureAt, weightAt, isDetour = () => fa
     const scene = new Scene(ruler);
     /** @type {Map<number, Picture>} */
     const pictures = new Map();
-    let weight = 0;
+    let effort = 0;
+    const exhausted = () =>
+      effort > (stagings.has(wanted) ? FULL_EFFORT : HURRIED_EFFORT) || pictures.size >= MOST_STEPS;
     let sliceEnd = performance.now() + SLICE_MS;
     for (const direction of [1, -1]) {
       let index = direction > 0 ? origin : origin - 1;
-      for (; index >= 0 && index < steps && !retired; index += direction) {
+      for (; index >= 0 && index < steps && !retired && !exhausted(); index += direction) {
         if (isDetour(index) && !isDetour(origin)) continue;
         if (stagings.has(index) || isDetour(index) !== isDetour(origin)) break;
         const picture = pictureAt(index);
         if (pictures.size && !scene.admits(picture)) break;
         scene.add(picture);
         pictures.set(index, picture);
-        weight += weightAt(index);
-        if (weight > OBJECTS_PER_SCENE || pictures.size >= MOST_STEPS) break;
-        if (performance.now() > sliceEnd) {
+        effort += weightAt(index) + EFFORT_PER_STEP;
+        if (effort > HURRIED_EFFORT && !exhausted() && performance.now() > sliceEnd) {
           await new Promise((resume) => setTimeout(resume));
           sliceEnd = performance.now() + SLICE_MS;
         }
@@ -118,15 +134,27 @@ export function createDirector({ steps, pictureAt, weightAt, isDetour = () => fa
   }
 
   return {
+    pictureAt,
+
     /**
-     * The scene of a step if it is ready. The next one is prepared meanwhile when it is near.
+     * The scene of a step, if it is ready.
      * @param {number} index
      */
     ready(index) {
       wanted = index;
-      const ahead = [1, 2, 3].map((distance) => index + distance).find((next) => next < steps && !stagings.has(next));
-      if (ahead && stagings.has(index)) setTimeout(() => prepare(ahead, () => wanted === index).catch(() => {}));
       return stagings.get(index);
+    },
+
+    /**
+     * Prepares the next scene, if it is near, for a reader who is going forwards.
+     * @param {number} index
+     */
+    lookAhead(index) {
+      let next = index + 1;
+      while (stagings.has(next)) next++;
+      if (next >= steps || next > index + LOOKAHEAD) return;
+      // A failure shows when the step itself is asked for.
+      setTimeout(() => prepare(next, () => wanted === index).catch(() => {}));
     },
 
     /**

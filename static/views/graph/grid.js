@@ -9,6 +9,8 @@ import { graphlib, layout } from "../../vendor/dagre.js";
  * @property {number[]} descending edges from one node that had best leave it in this order, from the top
  */
 
+const WORTH_REALIGNING = 16;
+
 /** @typedef {{ column: number, lane: number }} Cell */
 
 /**
@@ -30,7 +32,7 @@ export function arrange(outline) {
   );
   if (agreement >= 0) return grid;
   // One has no say in which way up a graph is drawn. Aligned to the other side, it can be turned over.
-  const { nodes, edges } = layOut(outline, "UR");
+  const { nodes, edges } = outline.edges.length > WORTH_REALIGNING ? grid : layOut(outline, "UR");
   const mirror = (/** @type {Cell} */ { column, lane }) => ({ column, lane: -lane });
   return { nodes: nodes.map(mirror), edges: edges.map((cells) => cells.map(mirror)) };
 }

@@ -32,7 +32,18 @@ const LINK_COST = 200;
  * @param {{ width: number, up: number, down: number, strands: number }} room
  * @returns {Slot}
  */
-export const slotAt = (cell, room) => ({ ...cell, ...room, y: 0, left: 0, right: 0, band: 0 });
+export const slotAt = ({ column, lane }, { width, up, down, strands }) => ({
+  column,
+  lane,
+  width,
+  up,
+  down,
+  strands,
+  y: 0,
+  left: 0,
+  right: 0,
+  band: 0,
+});
 
 /**
  * Gives every slot its coordinates.

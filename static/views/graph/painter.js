@@ -122,7 +122,7 @@ export function createPainter(content, ruler, motion) {
       class: classes(`graph-box graph-${box.shape}`, box.marks),
       role: "button",
       "data-id": box.id,
-      "aria-label": description.filter(Boolean).join(", "),
+
       "aria-expanded": box.opens ? false : null,
     });
     moveTo(group, rect);

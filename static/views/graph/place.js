@@ -32,6 +32,10 @@ const COMFORTABLE_SCALE = 0.78;
 /** A link that wraps is harder to follow: it must gain this much in size. */
 const TURN_COST = 1.06;
 
+/** @typedef {ReturnType<typeof packUnits>} Packing */
+/** @type {WeakMap<Staging, { viewport: string, packing: Packing | undefined }>} those that hold a whole scene */
+const wholes = new WeakMap();
+
 /**
  * Keeps room for the whole scene, so that nothing moves, if that leaves the picture large enough to read. Otherwise
  * closes the gaps of what this step lacks, and wraps.
@@ -46,16 +50,24 @@ export function place(staging, picture, viewport) {
   /** @param {{ size: Size }} packing */
   const scaleOf = ({ size }) => Math.min(viewport.width / size.width, viewport.height / size.height);
 
-  for (const wrapAt of widths.slice(0, 2)) {
-    const whole = packUnits(staging, picture, null, wrapAt);
-    const simple = whole.turns < whole.bands.length || !whole.turns;
-    if (scaleOf(whole) >= COMFORTABLE_SCALE && simple) return finish(staging, picture, whole);
+  if (wholes.get(staging)?.viewport !== JSON.stringify(viewport)) {
+    const packings = widths.slice(0, 2).map((wrapAt) => packUnits(staging, picture, null, wrapAt));
+    const packing = packings.find(
+      (each) => scaleOf(each) >= COMFORTABLE_SCALE && each.turns < Math.max(1, each.bands.length),
+    );
+    wholes.set(staging, { viewport: JSON.stringify(viewport), packing });
   }
-  /** @param {{ size: Size, turns: number }} packing */
+  const whole = wholes.get(staging)?.packing;
+  if (whole) return finish(staging, picture, whole);
+
+  /** @param {Packing} packing */
   const merit = (packing) => Math.min(scaleOf(packing), COMFORTABLE_SCALE + 0.1) / TURN_COST ** packing.turns;
-  const best = widths
-    .map((wrapAt) => packUnits(staging, picture, present, wrapAt))
-    .reduce((a, b) => (merit(b) > merit(a) ? b : a));
+  let best = packUnits(staging, picture, present, Infinity);
+  const narrowedByWidth = viewport.width / best.size.width <= Math.min(scaleOf(best), COMFORTABLE_SCALE + 0.1);
+  for (const wrapAt of narrowedByWidth ? widths.slice(1) : []) {
+    const wrapped = packUnits(staging, picture, present, wrapAt);
+    if (merit(wrapped) > merit(best)) best = wrapped;
+  }
   return finish(staging, picture, best);
 }
 
@@ -184,7 +196,7 @@ function unitRoom(scene, unit, labels) {
 /**
  * @param {Staging} staging
  * @param {Picture} picture
- * @param {ReturnType<typeof packUnits>} packing
+ * @param {Packing} packing
  * @returns {Placement}
  */
 function finish(staging, picture, { packed, ways, bands, size, roomy }) {

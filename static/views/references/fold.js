@@ -91,16 +91,18 @@ function tiesAmong({ objects, before, fate }, drawn) {
  */
 function inlineContainers(draft, { objects, names, pointed, fate, before }) {
   const [into, outOf] = [draft.tiesBy("to"), draft.tiesBy("from")];
+  const wasNamed = new Set(Object.values(before.names));
   /** @param {string} id */
   function inlines(id) {
     const object = /** @type {HeapObject} */ (objects.get(id));
+    const small = object.kind === "container" || object.type === "cell";
+    if (!small && object.kind !== "weakref") return false;
     const holders = into(id);
     if (names.has(id) || pointed.has(id) || !holders.length || holders.some((tie) => tie.weak || tie.from === id))
       return false;
     if (object.kind === "weakref") return outOf(id).every((tie) => tie.weak);
-    const small = object.kind === "container" || object.type === "cell";
-    const justDropped = fate(id) !== fate(holders[0].from) || Object.values(before.names).includes(id);
-    return small && holders.length === 1 && outOf(id).length <= MOST_INLINED && !justDropped;
+    const justDropped = fate(id) !== fate(holders[0].from) || wasNamed.has(id);
+    return holders.length === 1 && outOf(id).length <= MOST_INLINED && !justDropped;
   }
   const candidates = new Set(
     [...draft.groups.values()].filter((g) => g.kind === "object" && inlines(g.id)).map((g) => g.id),
