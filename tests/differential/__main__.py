@@ -3,12 +3,21 @@
 import argparse
 import sys
 from collections import Counter
+from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
+from multiprocessing import get_context
 from random import Random
 
 import torch
 
-from tests.differential.programs import run_chain, run_single, sampled_operators
-from tests.differential.twins import Difference, OracleFault, Refused, minimised
+from tests.differential.outcomes import DIFFERED, FAULT, OUTCOMES, outcome_of
+from tests.differential.programs import sampled_operators
+
+
+def run(seed, position):
+    operator = None if position is None else sampled_operators()[position]
+    outcome, detail = outcome_of(Random(seed), operator)
+    return outcome, str(detail) if isinstance(detail, AssertionError) else None
 
 
 def main():
@@ -18,29 +27,23 @@ def main():
     parser.add_argument("--operator", nargs="+", default=[], help="run programs of just this operator, not chains")
     options = parser.parse_args()
     torch.set_num_threads(1)
-    chosen = [operator for operator in sampled_operators() if operator.name in options.operator]
-    if unknown := set(options.operator) - {operator.name for operator in chosen}:
+    names = [operator.name for operator in sampled_operators()]
+    if unknown := set(options.operator) - set(names):
         parser.error(f"no such operator: {', '.join(sorted(unknown))}")
-    outcomes = Counter()
-    for operator in chosen or [None]:
+    counts, worker = Counter(), None
+    for position in [at for at, name in enumerate(names) if name in options.operator] or [None]:
         for seed in range(options.seed, options.seed + options.programs):
+            # Some programs crash PyTorch, so they run in a process that can be replaced.
+            worker = worker or ProcessPoolExecutor(1, get_context("fork"))
             try:
-                run_chain(Random(seed)) if operator is None else run_single(Random(seed), operator)
-                outcomes["agreed"] += 1
-            except Refused:
-                outcomes["unsupported"] += 1
-            except OracleFault:
-                outcomes["met a fault of PyTorch's"] += 1
-            except Difference as difference:
-                outcomes["differed"] += 1
-                print(f"# seed {seed}\n{minimised(difference)}\n", flush=True)
-    print(
-        ", ".join(
-            f"{outcomes[outcome]} {outcome}"
-            for outcome in ("agreed", "differed", "unsupported", "met a fault of PyTorch's")
-        )
-    )
-    return bool(outcomes["differed"])
+                outcome, report = worker.submit(run, seed, position).result()
+            except BrokenProcessPool:
+                outcome, report, worker = FAULT, "# the process died", None
+            counts[outcome] += 1
+            if report:
+                print(f"# seed {seed}: {outcome}\n{report}\n", flush=True)
+    print("\n".join(f"{counts[outcome]:6} {outcome}" for outcome in OUTCOMES))
+    return bool(counts[DIFFERED])
 
 
 sys.exit(main())

@@ -1,6 +1,5 @@
 """The short, seeded run. `python -m tests.differential` is the long one."""
 
-from contextlib import suppress
 from random import Random
 
 import pytest
@@ -10,8 +9,9 @@ from hypothesis import strategies as st
 pytest.importorskip("torch", reason="the differential tests compare with real PyTorch, which is not installed")
 
 from engine.tensor.declare import OPERATORS
-from tests.differential.programs import run_chain, run_single, sampled_operators
-from tests.differential.twins import Difference, OracleFault, Refused, Twins, minimised, replay
+from tests.differential.outcomes import AGREED, DIFFERED, outcome_of
+from tests.differential.programs import sampled_operators
+from tests.differential.twins import Twins, replay
 
 PROGRAMS_EACH = 6
 PATIENCE = 60
@@ -22,6 +22,7 @@ WITHOUT_A_SAMPLE = {
     "data_ptr": "x = torch.ones(2, 3); gap = x[1].data_ptr() - x.data_ptr()",
     "dim_order": "order = torch.ones(2, 3, 4).permute(2, 0, 1).dim_order()",
     "from_numpy": "x = torch.from_numpy(__import__('numpy').arange(6).reshape(2, 3).T)",
+    "frombuffer": "x = torch.frombuffer(bytearray(range(8)), dtype=torch.int16, offset=2)",
     "multinomial": "x = torch.multinomial(torch.tensor([[0.0, 1.0], [1.0, 0.0]]), 1)",
     "numpy": "strides = torch.ones(2, 3).t().numpy().strides",
     "resize": "x = torch.ones(2, 3); y = x.resize(3, 2)",
@@ -41,11 +42,9 @@ def test_each_operator_agrees_and_succeeds_at_least_once(operator):
     for seed in range(PATIENCE):
         if succeeded and seed >= PROGRAMS_EACH:
             break
-        try:
-            with suppress(Refused, OracleFault):
-                succeeded |= bool(run_single(Random(f"{operator.name} {seed}"), operator).succeeded)
-        except Difference as difference:
-            raise minimised(difference) from None
+        outcome, detail = outcome_of(Random(f"{operator.name} {seed}"), operator)
+        assert outcome != DIFFERED, f"\n{detail}"
+        succeeded |= outcome == AGREED and bool(detail.succeeded)
     assert succeeded, "its sample never made a call that PyTorch accepts"
 
 
@@ -69,11 +68,8 @@ def test_operators_without_a_sample_agree(name):
 )
 @given(st.randoms(use_true_random=False))
 def test_chains_of_operators_agree(random):
-    try:
-        with suppress(Refused, OracleFault):
-            run_chain(random)
-    except Difference as difference:
-        raise minimised(difference) from None
+    outcome, detail = outcome_of(random)
+    assert outcome != DIFFERED, f"\n{detail}"
 
 
 @pytest.mark.parametrize(

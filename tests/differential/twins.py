@@ -63,7 +63,9 @@ class Twins:
             self._agree("error", real_error, our_error)
             if real_error is None:
                 self._compare_all(known, line)
-            elif real_error[1].startswith(("ZeroDivisionError", "index")):  # PyTorch may have written part of the way
+            elif real_error[1].startswith(
+                ("ZeroDivisionError", "index", "Number of elements")
+            ):  # PyTorch may have written part of the way
                 for _, real, ours in self._values():
                     if facts.is_tensor(real) and real.untyped_storage().nbytes():
                         memory_of(real)[:] = ours.untyped_storage().load().view(np.uint8)

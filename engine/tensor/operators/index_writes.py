@@ -195,7 +195,8 @@ def masked_scatter_backward(grad: Tensor, needs: Needs, mask: Tensor, source_sym
 
 
 def _masked_scatter_in_place(input: Tensor, mask: Tensor, source: Tensor) -> Tensor:
-    check_expands(mask, input.shape)
+    if source.dtype is input.dtype:  # a wrong dtype is reported first
+        check_expands(mask, input.shape)
     return masked_scatter(input, mask, source)
 
 
@@ -205,7 +206,7 @@ def _masked_scatter_in_place(input: Tensor, mask: Tensor, source: Tensor) -> Ten
 )
 def masked_scatter(input: Tensor, mask: Tensor, source: Tensor) -> Tensor:
     """Writes the elements of `source`, in reading order, where the mask is true."""
-    shape = broadcast_shapes(mask.shape, input.shape)
+    shape = input.shape if ledger.overwriting is input else broadcast_shapes(mask.shape, input.shape)
     if source.dtype is not input.dtype:
         raise RuntimeError(
             f"masked_scatter: expected self and source to have one dtype, not {input.dtype} and {source.dtype}"

@@ -10,7 +10,7 @@ import numpy as np
 from engine.autograd.derivatives import Needs, derivative
 from engine.layout import wrap_dim
 from engine.tensor.declare import operator
-from engine.tensor.dtype_checks import check_fits
+from engine.tensor.dtype_checks import NUMBERS, check_fits, require
 from engine.tensor.dtypes import int32, int64
 from engine.tensor.kernels import cast, compute, has_values, values
 from engine.tensor.operators.constructors import zeros_like
@@ -221,5 +221,7 @@ def scatter_reduce(
     if reduce not in _REDUCERS:
         raise RuntimeError(f"reduce argument must be either {', '.join(_REDUCERS)}, not {reduce}")
     result = _scattered(_reducing(reduce, include_self), input, dim, index, src)
+    if reduce == "mean":
+        require(NUMBERS, "div_floor_cpu", input.dtype)
     saved = {"dim": dim, "include_self": include_self, "index": index, "reduce": reduce}
     return scatter_reduce_backward.record(result, (input, src), **saved, result=result, self=input, src=src)

@@ -53,8 +53,6 @@ def _check_factorable(name: str, matrix: Tensor) -> None:
         raise RuntimeError(f"linalg.{name}: Expected a floating point tensor as input, not {matrix.dtype.label}")
     if matrix.dtype.itemsize == 2 and name == "inv":
         raise RuntimeError(f"linalg.inv: Low precision dtypes not supported. Got {matrix.dtype.label}")
-    if matrix.dtype.itemsize == 2:
-        raise NotImplementedError(f"\"lu_cpu\" not implemented for '{matrix.dtype.label}'")
 
 
 def _factors(matrices: Array) -> tuple[Array, Array]:
@@ -73,6 +71,8 @@ def _factors(matrices: Array) -> tuple[Array, Array]:
 
 def _factored(matrix: Tensor) -> list[Tensor]:
     """A contiguous matrix is factored as its transpose, which is already column-major."""
+    if matrix.dtype.itemsize == 2:
+        raise NotImplementedError(f"\"lu_cpu\" not implemented for '{matrix.dtype.label}'")
     forms = [(_column_major(matrix.shape), matrix.dtype), (matrix.shape[:-1], int32)]
     transposed = matrix.is_contiguous()
     return compute_many(lambda a: _factors(a.mT if transposed else a), [matrix], forms, work=_cost(matrix))
@@ -152,9 +152,9 @@ def solve(A: Tensor, B: Tensor) -> Tensor:
         solved = _solution(matrices, given.reshape(sides), "torch.linalg.solve", "The solver failed because")
         return solved[..., 0] if vector else solved
 
+    factors, pivots = _factored(A)
     shape = shape[:-1] if vector else shape
     result = compute(kernel, (A, B), _column_major(shape) if len(shape) > 1 else shape, A.dtype, work=_cost(A))
-    factors, pivots = _factored(A)
     return solve_backward.record(result, (A, B), A=A, LU=factors, pivots=pivots, result=result)
 
 
