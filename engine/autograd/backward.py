@@ -58,7 +58,7 @@ class BackwardPass:
             if slots is None:
                 slots = self.arrived[node] = [None] * len(node._outputs)
             if grad is not None:
-                _add_into(slots, output_nr, grad)
+                _add_into(slots, output_nr, grad, grads)
             self.waiting[node] -= 1
             if not self.waiting[node]:
                 heapq.heappush(self.queue, _Ready(node))
@@ -106,7 +106,7 @@ def run_backward(
     running.append(backward)
     try:
         with recording(create_graph), unreported():
-            seeds = conform("GraphRoot", edges, grads)  # held to the end, so that no `.grad` takes one over
+            seeds = conform("", edges, grads)  # held to the end, so that no `.grad` takes one over
             backward.deliver(edges, seeds)
             while backward.queue:
                 backward.run_next()
@@ -117,14 +117,18 @@ def run_backward(
     return [backward.captured[target] for target in targets or ()] if capture else []
 
 
-def _add_into(slots: list[Any], index: int, grad: Tensor) -> None:
-    """The sum takes over the memory of the first gradient if nothing but `slots` can see that memory."""
+def _add_into(slots: list[Any], index: int, grad: Tensor, outgoing: Sequence[Tensor | None]) -> None:
+    """The sum takes over the memory of the first gradient if nothing but the pass itself can see that memory."""
     if slots[index] is None:
         slots[index] = grad
-    elif mode.grad_enabled or sys.getrefcount(slots[index]) > 2 or sys.getrefcount(slots[index]._storage) > 2:
-        slots[index] = slots[index] + grad
+        return
+    still_to_report = slots[index] is not grad and any(each is slots[index] for each in outgoing)
+    unshared = sys.getrefcount(slots[index]) <= 2 + still_to_report and sys.getrefcount(slots[index]._storage) <= 2
+    first = slots[index]
+    if mode.grad_enabled or not unshared or not first._layout.is_dense():
+        slots[index] = first + grad
     else:
-        slots[index] = slots[index].add_(grad) if slots[index]._layout.is_dense() else slots[index] + grad
+        slots[index] = (first.clone() if still_to_report else first).add_(grad)
 
 
 def _count_dependencies(roots: Sequence[Edge]) -> dict[Node, int]:
@@ -165,8 +169,9 @@ def conform(name: str, edges: Sequence[Edge], grads: Sequence[Tensor | None]) ->
         shape, dtype, device = expected
         if grad._layout.shape != shape:
             if not expands_to(shape, grad._layout.shape):
+                culprit = f"Function {name} returned an " if name else ""
                 raise RuntimeError(
-                    f"Function {name} returned an invalid gradient at index {index}: "
+                    f"{culprit}invalid gradient at index {index} - "
                     f"its shape is {list(grad.shape)}, but the input's is {list(shape)}"
                 )
             grad = grad.sum_to_size(shape)

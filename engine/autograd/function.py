@@ -53,6 +53,9 @@ class FunctionCtx(Node):
 
     saved_variables = saved_tensors
 
+    def _node_of_result(self, saved: SavedTensor) -> Node:
+        return self
+
     def _release(self) -> None:
         if next(self._saved_tensors(), None) is None:
             self._saved["tensors"] = SavedTensor()  # reading `saved_tensors` is to fail even if there were none

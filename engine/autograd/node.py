@@ -65,6 +65,9 @@ class Node:
     def _outer(self) -> Node:
         return (self._within and self._within()) or self
 
+    def _node_of_result(self, saved: SavedTensor) -> Node:
+        return (saved.view_node and saved.view_node()) or self
+
     def _expect(self, outputs: Sequence[Any]) -> None:
         self._outputs = tuple(
             [(t._layout.shape, t._dtype, t._storage.device) if isinstance(t, Tensor) else None for t in outputs]

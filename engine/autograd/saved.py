@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import weakref
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
@@ -15,7 +16,18 @@ if TYPE_CHECKING:
 
 
 class SavedTensor:
-    __slots__ = ("edge", "had_node", "number", "output_nr", "packed", "released", "tensor", "unpack_hook", "version")
+    __slots__ = (
+        "edge",
+        "had_node",
+        "number",
+        "output_nr",
+        "packed",
+        "released",
+        "tensor",
+        "unpack_hook",
+        "version",
+        "view_node",
+    )
 
     def __init__(self) -> None:
         self.tensor: Tensor | None = None
@@ -30,12 +42,16 @@ class SavedTensor:
         self.unpack_hook: Callable[[Any], Any] | None = None
         self.edge: Edge | None = None
         """Where a packed input came from."""
+        self.view_node: weakref.ref[Node] | None = None
+        """The node of a view that was written in place and saved as the result. It leads back to the saving node."""
 
     def keep(self, tensor: Tensor, output_nr: int | None) -> None:
         if tensor._counter is None:
             raise RuntimeError("Inference tensors cannot be saved for backward: clone one outside inference mode first")
         self.version, self.output_nr = tensor._counter.value, output_nr
         self.had_node = tensor._grad_fn is not None
+        if output_nr is not None and tensor._base is not None and tensor._grad_fn is not None:
+            self.view_node = weakref.ref(tensor._grad_fn)
         if not mode.saved_hooks:
             self.tensor = tensor if output_nr is None else detached(tensor)
             return
@@ -88,7 +104,7 @@ class SavedTensor:
         return self._with_history(detached(tensor), node)
 
     def _with_history(self, alias: Tensor, node: Node) -> Tensor:
-        source, output_nr = self.edge or (node, self.output_nr or 0)
+        source, output_nr = self.edge or (node._node_of_result(self), self.output_nr or 0)
         if source is not None:
             source._adopt(alias, output_nr)
         return alias

@@ -1,4 +1,4 @@
-"""Values entering and leaving the engine: Python numbers and lists, and NumPy arrays, which can share memory."""
+"""Tensors made from the program's data: numbers, nested sequences, arrays and other tensors."""
 
 from __future__ import annotations
 
@@ -8,164 +8,27 @@ from typing import Any
 
 import numpy as np
 
-from engine import observer
-from engine.autograd.mode import mode
-from engine.layout import Layout
 from engine.tensor.arguments import sizes_from, type_name
-from engine.tensor.calls import call_program
-from engine.tensor.declare import FUNCTIONS, member, operator, query
-from engine.tensor.devices import CPU, META, Device, placed
+from engine.tensor.declare import operator
+from engine.tensor.devices import CPU, Device, placed
 from engine.tensor.dtype_checks import check_fits
-from engine.tensor.dtypes import FROM_NUMPY, INTEGRAL, DType, bfloat16, default_dtype, number_dtype, promote_types
+from engine.tensor.dtypes import INTEGRAL, DType, default_dtype, number_dtype, promote_types
 from engine.tensor.filling import as_leaf, checked_sizes, filled
-from engine.tensor.kernels import from_values, values
+from engine.tensor.kernels import from_values
 from engine.tensor.memory_format import layout_like
 from engine.tensor.operators.copies import converted
+from engine.tensor.operators.numpy_sharing import borrowing, dtype_of_array, from_numpy
+from engine.tensor.operators.reading import read
 from engine.tensor.refusals import unsupported
 from engine.tensor.samples import Call, Draw, call
 from engine.tensor.size import Size
 from engine.tensor.storage import Array, Storage
-from engine.tensor.tensor import Tensor, detached, new_tensor
-from engine.tensor.writing import assign
+from engine.tensor.tensor import Tensor, detached
 
 _MAX_DIMS = 64
 
 
-def read(tensor: Tensor) -> Array:
-    """The values, for the program to see."""
-    array = values(tensor)
-    observer.current.read(tensor)
-    return array
-
-
-@query()
-def item(input: Tensor) -> Any:
-    """The only element, as a Python number."""
-    if input._layout.numel != 1:
-        raise RuntimeError(f"a Tensor with {input._layout.numel} elements cannot be converted to Scalar")
-    if input._storage.device is META:
-        raise RuntimeError("Tensor.item() cannot be called on meta tensors")
-    return read(input).item()
-
-
-@query()
-def tolist(input: Tensor) -> Any:
-    """The elements as nested lists of Python numbers."""
-    return read(input).tolist()
-
-
-def _only_element(input: Tensor) -> Any:
-    if input._layout.numel != 1:
-        raise ValueError("only one element tensors can be converted to Python scalars")
-    return item(input)
-
-
-member("__float__")(lambda input: float(_only_element(input)))
-member("__int__")(lambda input: int(_only_element(input)))
-member("__complex__")(lambda input: complex(_only_element(input)))
-
-
-@member("__index__")
-def as_index(input: Tensor) -> int:
-    if input._layout.numel != 1 or input._dtype.is_floating_point:
-        raise TypeError("only integer tensors of a single element can be converted to an index")
-    return int(item(input))
-
-
-@member("__bool__")
-@query(modules=["torch"])
-def is_nonzero(input: Tensor) -> bool:
-    """Whether the only element is not zero."""
-    if input._layout.numel != 1:
-        amount = "more than one value" if input._layout.numel else "no values"
-        raise RuntimeError(f"Boolean value of Tensor with {amount} is ambiguous")
-    return bool(item(input))
-
-
-def _dtype_of_array(array: Array) -> DType:
-    if array.dtype.kind in "cu" and array.dtype != np.uint8:
-        unsupported(f"torch.{array.dtype.name}")
-    if not array.dtype.isnative:
-        raise ValueError("given numpy array has byte order different from the native byte order")
-    if array.dtype not in FROM_NUMPY or array.dtype.kind == "V":
-        raise TypeError(f"can't convert np.ndarray of type numpy.{array.dtype.type.__name__}: it holds no numbers")
-    return FROM_NUMPY[array.dtype]
-
-
-def _borrowing(array: Array) -> Tensor:
-    dtype = _dtype_of_array(array)
-    if any(step % dtype.itemsize for step in array.strides):
-        raise ValueError("given numpy array strides not a multiple of the element byte size. Copy the array first.")
-    if any(step < 0 for step in array.strides):
-        raise ValueError(
-            "At least one stride in the given numpy array is negative, as after [::-1] or np.flip, and a tensor's "
-            "strides cannot be. Pass array.copy() instead."
-        )
-    layout = Layout(array.shape, tuple([step // dtype.itemsize for step in array.strides]))
-    return new_tensor(Storage.borrowing(array, layout.extent, dtype), layout, dtype)
-
-
-@operator(effect="view", method=False, sample=None)
-def from_numpy(ndarray: Any) -> Tensor:
-    """A tensor on the array's own memory."""
-    if not isinstance(ndarray, np.ndarray):
-        raise TypeError(f"expected np.ndarray (got {type_name(ndarray)})")
-    shared = _borrowing(ndarray)
-    shared._storage.announce()
-    return shared
-
-
-@operator(effect="view", method=False, sample=None)
-def frombuffer(buffer: Any, *, dtype: DType, count: int = -1, offset: int = 0, requires_grad: bool = False) -> Tensor:
-    """A vector on the memory of a `bytearray` or other buffer."""
-    return as_leaf(from_numpy(np.frombuffer(buffer, dtype.numpy, count, offset)), requires_grad)
-
-
-@operator(effect="view", modules=(), sample=None)
-def numpy(input: Tensor, *, force: bool = False) -> Array:
-    """An array on the tensor's own memory. Writes through it do not change the tensor's version."""
-    if force:
-        input = converted(detached(input), device=CPU)
-    if input.device is not CPU:
-        raise TypeError(f"can't convert {input.device} device type tensor to numpy. Call cpu() first.")
-    if input.requires_grad and mode.grad_enabled:
-        raise RuntimeError("Can't call numpy() on Tensor that requires grad. Use tensor.detach().numpy() instead.")
-    if input._dtype is bfloat16:
-        raise TypeError("Got unsupported ScalarType BFloat16")
-    storage, (shape, strides, offset), size = input._storage, input._layout, input._dtype.itemsize
-    buffer = storage.load() if storage._count else np.empty(1)
-    if buffer is None:
-        storage.refuse()
-    storage._exported = True
-    # NumPy makes the object that describes the memory the array's base: that is to be a tensor, as in PyTorch.
-    owner = detached(input)
-    owner.__dict__["__array_interface__"] = {
-        "version": 3,
-        "shape": shape,
-        "strides": tuple([0 if 0 in shape else step * size for step in strides]),
-        "typestr": input._dtype.numpy.str,
-        "data": (buffer.__array_interface__["data"][0] + offset * size, False),
-    }
-    array = np.asarray(owner)
-    del owner.__dict__
-    observer.current.read(input)
-    return array
-
-
-@member("__array__")
-def as_array(input: Tensor, dtype: Any = None, copy: bool | None = None) -> Array:
-    if copy is False:
-        raise ValueError("Unable to avoid copy while creating an array as requested. Use np.asarray() instead.")
-    array = input.numpy()
-    return array.astype(dtype or array.dtype, copy=bool(copy))
-
-
-@member("__array_wrap__")
-def from_ufunc(input: Tensor, array: Array, context: Any = None, return_scalar: bool = False) -> Tensor:
-    return FUNCTIONS["torch"]["from_numpy"](array.astype(np.uint8) if array.dtype == bool else array)
-
-
-def _is_sequence(value: Any) -> bool:
+def is_sequence(value: Any) -> bool:
     if isinstance(value, np.ndarray):
         return value.ndim > 0
     return hasattr(type(value), "__getitem__") and not isinstance(value, Tensor | dict | np.generic)
@@ -174,7 +37,7 @@ def _is_sequence(value: Any) -> bool:
 def _shape_of(data: Any) -> tuple[int, ...]:
     """Nested sequences take their shape from their first items."""
     shape: list[int] = []
-    while _is_sequence(data):
+    while is_sequence(data):
         if len(shape) == _MAX_DIMS:
             raise ValueError(f"too many dimensions '{type(data).__name__}'")
         shape.append(len(data))
@@ -188,14 +51,14 @@ def _infer_dtype(data: Any) -> DType:
     if isinstance(data, Tensor):
         return data._dtype
     if isinstance(data, np.ndarray | np.generic):
-        return _dtype_of_array(np.asarray(data))
+        return dtype_of_array(np.asarray(data))
     if isinstance(data, int | float):
         return number_dtype(data)
     if isinstance(data, complex):
         unsupported("torch.complex64")
     if isinstance(data, str | bytes):
         raise TypeError(f"new(): invalid data type '{type(data).__name__}'")
-    if not _is_sequence(data):
+    if not is_sequence(data):
         raise RuntimeError(f"Could not infer dtype of {type(data).__name__}")
     found = None
     for item in {type(item): item for item in data}.values() if _all_numbers(data) else data:
@@ -211,7 +74,7 @@ def _all_numbers(items: Any) -> bool:
 def _flatten(data: Any, shape: Sequence[int], dim: int, dtype: DType, into: list[Any]) -> None:
     if dim == len(shape):
         into.append(_as_number(data, dtype))
-    elif not _is_sequence(data) and not isinstance(data, Tensor):
+    elif not is_sequence(data) and not isinstance(data, Tensor):
         raise TypeError("not a sequence")
     elif len(data) != shape[dim]:
         raise ValueError(f"expected sequence of length {shape[dim]} at dim {dim} (got {len(data)})")
@@ -254,7 +117,7 @@ def from_nested(data: Any, dtype: DType | None, device: Device) -> Tensor:
 
 
 def _copy_of_array(array: Array, dtype: DType | None, device: Device) -> Tensor:
-    source = _borrowing(array)
+    source = borrowing(array)
     return from_values(array, dtype or source._dtype, device, layout_like(source._layout, None))
 
 
@@ -279,7 +142,7 @@ def as_tensor(data: Any, dtype: DType | None = None, device: Any = None) -> Tens
     """Like `tensor`, but a tensor or array that needs no conversion is shared, not copied."""
     if isinstance(data, Tensor):
         return converted(data, dtype, None if device is None else placed(device))
-    if isinstance(data, np.ndarray) and dtype in (None, _dtype_of_array(data)) and placed(device) is CPU:
+    if isinstance(data, np.ndarray) and dtype in (None, dtype_of_array(data)) and placed(device) is CPU:
         return from_numpy(data)
     return tensor(data, dtype=dtype, device=device)
 
@@ -322,7 +185,7 @@ def legacy_tensor(args: Sequence[Any], dtype: DType, device: Device, any_dtype: 
         return source[...]
     if len(args) == 1 and isinstance(args[0], Storage):
         return filled((0,), 0, dtype, device).set_(args[0])
-    if len(args) == 1 and _is_sequence(args[0]) and not isinstance(args[0], Size):
+    if len(args) == 1 and is_sequence(args[0]) and not isinstance(args[0], Size):
         return as_tensor(args[0], dtype, device)
     if len(args) == 1 and not isinstance(args[0], int | np.integer | Size):
         raise TypeError(f"new(): data must be a sequence (got {type_name(args[0])})")
@@ -335,14 +198,3 @@ def legacy_tensor(args: Sequence[Any], dtype: DType, device: Device, any_dtype: 
 def new(input: Tensor, *args: Any, device: Any = None) -> Tensor:
     """The legacy constructor, with the input's dtype and device."""
     return legacy_tensor(args, input._dtype, input.device if device is None else placed(device))
-
-
-@operator(effect="write", modules=(), sample=None)
-def apply_(input: Tensor, callable: Any) -> Tensor:
-    """Replaces each element by what a Python function makes of it. The version does not change."""
-    if input.requires_grad:
-        raise RuntimeError("Can't call apply_() on Variable that requires grad. Use var.detach().apply_() instead.")
-    results = [call_program(callable, element) for element in read(input).ravel().tolist()]
-    assign(input, np.reshape(results, input._layout.shape))
-    observer.current.wrote(input)
-    return input

@@ -7,12 +7,11 @@ from typing import Any
 import numpy as np
 
 from engine.autograd.derivatives import Needs, derivative
-from engine.layout import Layout, Shape, broadcast_shapes, fresh_layout, wrap_dim
+from engine.layout import Layout, Shape, broadcast_shapes, fresh_layout, preserved_layout, wrap_dim
 from engine.tensor.arguments import Dims
 from engine.tensor.declare import operator
 from engine.tensor.dtypes import INTEGRAL, bool_, int32, int64
-from engine.tensor.kernels import common_device, copy_of, from_values, live_values, values
-from engine.tensor.operators.advanced_indexing import put
+from engine.tensor.kernels import common_device, compute, copy_of, from_values, live_values, values
 from engine.tensor.samples import Call, Draw, call
 from engine.tensor.storage import Array
 from engine.tensor.tensor import Tensor
@@ -129,9 +128,20 @@ def take_along_dim(input: Tensor, indices: Tensor, dim: int | None = None) -> Te
     return gather(against(input, indices), dim, indices % size)
 
 
+@derivative("PutBackward0")
+def put_backward(grad: Tensor, needs: Needs, index: Tensor) -> Any:
+    return None, take(grad, index)
+
+
 @derivative("TakeBackward0")
 def take_backward(grad: Tensor, needs: Needs, index: Tensor, self: Tensor) -> Tensor:
-    return self._zeros_like().copy_(put(grad.new_zeros(self.numel()), [index], grad, accumulate=True).view(self.shape))
+    shape, count = self._layout.shape, self._layout.numel
+
+    def kernel(places: Array, amounts: Array) -> Array:
+        return np.bincount(places.ravel() % count, amounts.ravel(), count).reshape(shape)
+
+    result = compute(kernel, [index, grad], preserved_layout(self._layout), grad._dtype)
+    return put_backward.record(result, (None, grad), index=index)
 
 
 @operator(effect="copy", sample=lambda draw: call(draw.x, draw.indices([2, 2], int(np.prod(draw.shape)))))

@@ -178,8 +178,8 @@ def block_diag_backward(grad: Tensor, needs: Needs, tensors_args_sizes: tuple[Sh
     grads = []
     for shape, (start, end) in zip(tensors_args_sizes, itertools.pairwise(_corners(tensors_args_sizes)), strict=True):
         block = grad.narrow(0, start[0], end[0] - start[0]).narrow(1, start[1], end[1] - start[1])
-        while block.ndim > len(shape):
-            block = block.squeeze(-1 if block.shape[-1] == 1 else 0)
+        for _ in range(2 - len(shape)):
+            block = block.squeeze(-1)
         grads.append(block)
     return grads
 

@@ -8,13 +8,12 @@ from typing import Any
 import numpy as np
 
 from engine import observer
-from engine.autograd.derivatives import Needs, derivative
-from engine.layout import Shape, fresh_layout, preserved_layout
+from engine.autograd.derivatives import Derivative, Needs, derivative
+from engine.layout import Layout, Shape, fresh_layout, preserved_layout
 from engine.layout.views import sliced
 from engine.tensor.declare import operator
 from engine.tensor.dtype_checks import NUMBERS, check_fits, require
-from engine.tensor.dtypes import int64
-from engine.tensor.kernels import compute, copy_of, from_values
+from engine.tensor.kernels import compute, copy_of
 from engine.tensor.memory_format import layout_in, suggested_format
 from engine.tensor.operators.slicing import slice_of
 from engine.tensor.samples import Call, Draw, call
@@ -81,19 +80,37 @@ def _sources(mode: str, size: int, before: int, after: int) -> Array:
     return np.clip(places, 0, size - 1) if mode == "replicate" else size - 1 - abs(size - 1 - abs(places))
 
 
-def _declare_edge_node(mode: str, name: str) -> Any:
-    def formula(grad: Tensor, needs: Needs, padding: Shape, self: Tensor) -> Tensor:
-        for dim, (size, margin) in enumerate(zip(self.shape, _margins(padding, self.ndim), strict=True)):
-            if margin != (0, 0):
-                index = from_values(_sources(mode, size, *margin), int64, grad.device)
-                grad = grad.new_zeros((*grad.shape[:dim], size, *grad.shape[dim + 1 :])).index_add_(dim, index, grad)
-        return grad
+def _edge_index(mode: str, sizes: Shape, margins: Margins) -> tuple[Array, ...]:
+    return np.ix_(*[_sources(mode, size, *margin) for size, margin in zip(sizes, margins, strict=True)])
 
-    return derivative(name)(formula)
+
+def _edge_layout(input: Tensor, shape: Shape, padded_dims: int) -> Layout:
+    is_batch_of_images = padded_dims > 1 and len(shape) == padded_dims + 2
+    return layout_in(suggested_format(input._layout), shape) if is_batch_of_images else fresh_layout(shape)
+
+
+def _declare_edge_node(mode: str, name: str) -> Derivative:
+    @derivative(f"{name}BackwardBackward0")
+    def second(grad: Tensor, needs: Needs, padding: Shape, self_info: Shape) -> Any:
+        return _pad_from_edges(grad, padding, mode), grad.new_zeros(self_info) if needs[1] else None
+
+    @derivative(f"{name}Backward0")
+    def first(grad: Tensor, needs: Needs, padding: Shape, self: Tensor) -> Tensor:
+        sizes = self._layout.shape
+
+        def kernel(amounts: Array) -> Array:
+            totals = np.zeros(sizes, amounts.dtype)
+            np.add.at(totals, _edge_index(mode, sizes, _margins(padding, len(sizes))), amounts)
+            return totals
+
+        result = compute(kernel, [grad], _edge_layout(self, sizes, len(padding) // 2), grad._dtype)
+        return second.record(result, (grad, self), padding=padding, self_info=sizes)
+
+    return first
 
 
 _EDGE_NODES = {
-    (mode, count): _declare_edge_node(mode, f"{name}Pad{count}DBackward0")
+    (mode, count): _declare_edge_node(mode, f"{name}Pad{count}D")
     for mode, name in (("reflect", "Reflection"), ("replicate", "Replication"))
     for count in (1, 2, 3)
 }
@@ -116,12 +133,8 @@ def _pad_from_edges(input: Tensor, pad: Sequence[int], mode: str) -> Tensor:
     kernel = "reflection" if mode == "reflect" else "replication"
     require(NUMBERS, f"{kernel}_pad{count}d", input._dtype)
 
-    def arrange(array: Array) -> Array:
-        return array[np.ix_(*[_sources(mode, size, *margin) for size, margin in zip(sizes, margins, strict=True)])]
-
-    batched_image = count > 1 and len(sizes) == count + 2
-    layout = layout_in(suggested_format(input._layout), shape) if batched_image else fresh_layout(shape)
-    return _EDGE_NODES[mode, count].record(copy_of(arrange, [input], layout), (input,), padding=tuple(pad), self=input)
+    result = copy_of(lambda array: array[_edge_index(mode, sizes, margins)], [input], _edge_layout(input, shape, count))
+    return _EDGE_NODES[mode, count].record(result, (input,), padding=tuple(pad), self=input)
 
 
 def _pad_circular(input: Tensor, pad: Sequence[int]) -> Tensor:

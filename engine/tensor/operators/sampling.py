@@ -44,7 +44,7 @@ from engine.tensor.writing import (
 
 
 def _working_dtype(dtype: DType, count: int) -> DType:
-    """With nothing to draw, PyTorch does not look at the dtype."""
+    """With nothing to draw, most of PyTorch's samplers do not look at the dtype."""
     return dtype if count else default_dtype()
 
 
@@ -91,7 +91,10 @@ def _declare_distribution(name: str, recipe: Callable[[DType, Any], Recipe], wha
     ) -> Tensor:
         shape, dtype = checked_sizes(name, sizes_from(name, sizes, size)), dtype or default_dtype()
         return as_leaf(
-            allocate(shape, dtype, placed(device), recipe(_working_dtype(dtype, prod(shape)), generator)), requires_grad
+            allocate(
+                shape, dtype, placed(device), recipe(_working_dtype(dtype, prod(shape) or name == "rand"), generator)
+            ),
+            requires_grad,
         )
 
     def like(
@@ -104,7 +107,7 @@ def _declare_distribution(name: str, recipe: Callable[[DType, Any], Recipe], wha
         memory_format: MemoryFormat | None = None,
     ) -> Tensor:
         layout, dtype = layout_like(input._layout, memory_format), dtype or input._dtype
-        values = recipe(_working_dtype(dtype, layout.numel), generator)
+        values = recipe(_working_dtype(dtype, layout.numel or name == "rand"), generator)
         return as_leaf(allocate(layout, dtype, device_like(input, device), values), requires_grad)
 
     of_shape.__doc__ = f"A contiguous tensor of {what}."
@@ -199,6 +202,8 @@ def normal_(input: Tensor, mean: float = 0, std: float = 1, *, generator: Any = 
 @operator(effect="write", modules=(), random=True)
 def exponential_(input: Tensor, lambd: float = 1, *, generator: Any = None) -> Tensor:
     """Fills with exponentially distributed values."""
+    check_writable(input)
+    check_distinct_elements(input)
     if not _working_dtype(input._dtype, input.numel()).is_floating_point:
         raise RuntimeError("Exponential distribution is a continuous probability distribution: it needs a float dtype")
     return _refill(input, _NODES["Exponential"], exponential_recipe(lambd, generator))

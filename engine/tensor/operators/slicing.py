@@ -10,7 +10,6 @@ import numpy as np
 
 from engine.autograd.derivatives import Needs, derivative
 from engine.autograd.history import MANY_VIEWS, view_of
-from engine.autograd.mode import recording
 from engine.layout import Layout, Shape, fresh_layout, wrap_dim
 from engine.layout.views import selected, sliced
 from engine.tensor.arguments import Dims
@@ -63,15 +62,10 @@ def slice_backward_backward(grad: Tensor, needs: Needs, dim: int, start: int, en
     return slice_of(grad, dim, start, end, step)
 
 
-def _slice_gradient(
-    grad: Tensor, needs: Needs, dim: int, start: int, end: int, step: int, self_sym_sizes: Shape
-) -> Any:
+@derivative("SliceBackward0")
+def slice_backward(grad: Tensor, needs: Needs, dim: int, start: int, end: int, step: int, self_sym_sizes: Shape) -> Any:
     result = among_zeros(grad, self_sym_sizes, lambda whole: sliced(whole, dim, start, end, step))
     return slice_backward_backward.record(result, (grad,), dim=dim, start=start, end=end, step=step)
-
-
-slice_backward = derivative("SliceBackward0")(_slice_gradient)
-narrow_copy_backward = derivative("NarrowCopyBackward0")(_slice_gradient)
 
 
 def slice_of(input: Tensor, dim: int, start: int | None, end: int | None, step: int = 1) -> Tensor:
@@ -100,18 +94,6 @@ def narrow(input: Tensor, dim: int, start: int, length: int) -> Tensor:
     if start + length > size:
         raise RuntimeError(f"start ({start}) + length ({length}) exceeds dimension size ({size}).")
     return slice_of(input, dim, start, start + length)
-
-
-@operator(effect="copy", sample=_a_range)
-def narrow_copy(input: Tensor, dim: int, start: int, length: int) -> Tensor:
-    """A contiguous copy of `narrow`."""
-    with recording(False):
-        part = narrow(input, dim, start, length)
-        result = part._clone_as(fresh_layout(part._layout.shape))
-    sizes, start = input._layout.shape, start + (input.size(dim) if start < 0 else 0)
-    return narrow_copy_backward.record(
-        result, (input,), dim=wrap_dim(dim, input.ndim), start=start, end=start + length, step=1, self_sym_sizes=sizes
-    )
 
 
 def _joined(grads: Sequence[Tensor | None], lengths: Sequence[int], dim: int, shape: Shape) -> Tensor:

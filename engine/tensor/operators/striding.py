@@ -56,8 +56,10 @@ def expand(input: Tensor, *sizes: Any, size: Any = None) -> Tensor:
     """Stretches dims of size 1 by giving them a stride of 0."""
     wanted, own = sizes_from("expand", sizes, size), input._layout.shape
     if len(wanted) < len(own):
+        label = input._dtype.label
+        kind = f"CPU{label}Type" if label in ("Bool", "BFloat16") else f"torch.{label}Tensor"
         raise RuntimeError(
-            f"expand(torch.{input._dtype.label}Tensor{{{list(own)}}}, size={list(wanted)}): the number of sizes "
+            f"expand({kind}{{{list(own)}}}, size={list(wanted)}): the number of sizes "
             f"provided ({len(wanted)}) is less than the number of dims ({len(own)})"
         )
     return expand_backward.record(view_of(input, expanded(input._layout, wanted)), (input,), self_sym_sizes=own)

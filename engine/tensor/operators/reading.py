@@ -1,0 +1,78 @@
+"""Values leaving the engine as Python numbers and lists."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from engine import observer
+from engine.tensor.calls import call_program
+from engine.tensor.declare import member, operator, query
+from engine.tensor.devices import META
+from engine.tensor.kernels import values
+from engine.tensor.storage import Array
+from engine.tensor.tensor import Tensor
+from engine.tensor.writing import assign
+
+
+def read(tensor: Tensor) -> Array:
+    """The values, for the program to see."""
+    array = values(tensor)
+    observer.current.read(tensor)
+    return array
+
+
+@query()
+def item(input: Tensor) -> Any:
+    """The only element, as a Python number."""
+    if input._layout.numel != 1:
+        raise RuntimeError(f"a Tensor with {input._layout.numel} elements cannot be converted to Scalar")
+    if input._storage.device is META:
+        raise RuntimeError("Tensor.item() cannot be called on meta tensors")
+    return read(input).item()
+
+
+@query()
+def tolist(input: Tensor) -> Any:
+    """The elements as nested lists of Python numbers."""
+    return read(input).tolist()
+
+
+def _only_element(input: Tensor) -> Any:
+    if input._layout.numel != 1:
+        raise ValueError("only one element tensors can be converted to Python scalars")
+    return item(input)
+
+
+member("__float__")(lambda input: float(_only_element(input)))
+member("__int__")(lambda input: int(_only_element(input)))
+member("__complex__")(lambda input: complex(_only_element(input)))
+
+
+@member("__index__")
+def as_index(input: Tensor) -> int:
+    if input._layout.numel != 1 or input._dtype.is_floating_point:
+        raise TypeError("only integer tensors of a single element can be converted to an index")
+    return int(item(input))
+
+
+@member("__bool__")
+@query(modules=["torch"])
+def is_nonzero(input: Tensor) -> bool:
+    """Whether the only element is not zero."""
+    if input._layout.numel != 1:
+        amount = "more than one value" if input._layout.numel else "no values"
+        raise RuntimeError(f"Boolean value of Tensor with {amount} is ambiguous")
+    return bool(item(input))
+
+
+@operator(effect="write", modules=(), sample=None)
+def apply_(input: Tensor, callable: Any) -> Tensor:
+    """Replaces each element by what a Python function makes of it. The version does not change."""
+    if input.requires_grad:
+        raise RuntimeError("Can't call apply_() on Variable that requires grad. Use var.detach().apply_() instead.")
+    results = [call_program(callable, element) for element in read(input).ravel().tolist()]
+    assign(input, np.reshape(results, input._layout.shape))
+    observer.current.wrote(input)
+    return input
