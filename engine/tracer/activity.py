@@ -59,5 +59,6 @@ class LineTotals:
         lines: dict[int, dict[str, Any]] = {}
         for key, amount in sorted(self._totals.items()):
             line, index = divmod(key, len(_TOTALS))
-            lines.setdefault(line, {"line": line})[_TOTALS[index]] = True if _TOTALS[index] == "cycle" else amount
+            if amount > 0:
+                lines.setdefault(line, {"line": line})[_TOTALS[index]] = True if _TOTALS[index] == "cycle" else amount
         return list(lines.values())

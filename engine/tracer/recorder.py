@@ -29,6 +29,7 @@ class Recorder(Observer):
         """Of the live storages. `resize_` changes one without a word."""
         # Of the operator under way:
         self._fresh: set[int] = set()
+        self._fresh_as_of = 0
         self._copies: set[int] = set()
         self._written = 0
         self._saved: set[int] = set()
@@ -42,12 +43,11 @@ class Recorder(Observer):
         at, inputs, outputs = steps.here(), _operands((*args, *kwargs.values())), _operands((result,))
         shared = {facts[_STORAGE] for facts in inputs}
         made = {each[_STORAGE]: each[_STORAGE_BYTES] for each in outputs if each[_STORAGE] not in shared}
-        size = sum(amount for storage, amount in made.items() if storage in self._fresh)
+        size = sum(amount for storage, amount in made.items() if storage in self._made_here())
         for facts in outputs:
             if grown := facts[_STORAGE_BYTES] - self._sizes.get(facts[_STORAGE], facts[_STORAGE_BYTES]):
-                self._add_bytes(facts[_STORAGE], grown)
+                self._add_bytes(facts[_STORAGE], grown, at[0])
                 self.registry.written.add(facts[_STORAGE])
-                steps.totals.add(at[0], "new", grown)
         if made:
             effect = "copy" if self._copies.issuperset(made) else "new"
         elif self._written:
@@ -59,12 +59,13 @@ class Recorder(Observer):
             effect = "same" if is_same else "view"
         steps.log.add(events.Operation, at, name, effect, inputs, outputs, _plain(args), _plain_keywords(kwargs))
         if effect != "none":
+            # Storages count as new when they are made. Only now is it known which of them were copies.
+            steps.totals.add(at[0], "new", -size if effect in ("new", "copy") else 0)
             steps.totals.add_effect(at[0], effect, size, len(outputs))
             steps.activity.site = -1
             steps.activity.add(name, effect, inputs, outputs, size)
             # An in-place operator can leave the same addresses behind with another meaning.
             self.registry.dirty.update(facts[0] for facts in outputs if effect in ("same", "write"))
-        self._fresh.difference_update(made)
         self._end_operator()
 
     def failed(self, name: str, args: Sequence[Any], kwargs: Mapping[str, Any]) -> None:
@@ -74,10 +75,14 @@ class Recorder(Observer):
         self.steps.failed_operands = [facts[0] for facts in inputs]
         self._end_operator()
 
+    def _made_here(self) -> set[int]:
+        """The storages that the operator under way has made. A layer's constructor makes some, and is no operator."""
+        if self._fresh_as_of != self.steps.statements:
+            self._fresh_as_of = self.steps.statements
+            self._fresh.clear()
+        return self._fresh
+
     def _end_operator(self) -> None:
-        # Besides its results, an operator can leave saved intermediates, gradients or an optimizer's state.
-        if left := sum(self._sizes.get(storage, 0) for storage in self._fresh):
-            self.steps.totals.add(current_line(), "new", left)
         self._fresh.clear()
         self._copies.clear()
         self._written = 0
@@ -85,13 +90,14 @@ class Recorder(Observer):
     def allocated(self, storage: Any) -> None:
         storage.line = current_line()
         if storage.borrowed is None:
-            self._fresh.add(storage._serial)
-            self._add_bytes(storage._serial, storage.nbytes())
+            self._made_here().add(storage._serial)
+            self._add_bytes(storage._serial, storage.nbytes(), storage.line)
 
-    def _add_bytes(self, storage: int, size: int) -> None:
+    def _add_bytes(self, storage: int, size: int, line: int) -> None:
         steps = self.steps
         self._sizes[storage] = self._sizes.get(storage, 0) + size
         steps.tensor_bytes += size
+        steps.totals.add(line, "new", size)
         steps.peak = max(steps.peak, steps.tensor_bytes + steps.array_bytes)
 
     def freed(self, storage: Any) -> None:
@@ -101,7 +107,9 @@ class Recorder(Observer):
             self.registry.origins.pop(storage._serial, None)
             self._saved.discard(storage._serial)
             # What an operator made and dropped by itself is no part of the line's story.
-            if storage._serial not in self._fresh and program_frame() is not None:
+            if storage._serial in self._made_here():
+                steps.totals.add(storage.line, "new", -storage.nbytes())
+            elif program_frame() is not None:
                 at = steps.here()
                 steps.totals.add(at[0], "freed", storage.nbytes())
                 steps.log.add(events.Freed, at, storage._serial)
@@ -112,7 +120,7 @@ class Recorder(Observer):
             origins.trace_copy(self.registry, target, sources, arrange)
 
     def wrote(self, target: Any) -> None:
-        if target._storage._serial in self._fresh:
+        if target._storage._serial in self._made_here():
             return
         steps = self.steps
         self._written += prod(target._layout.shape) * target._dtype.itemsize

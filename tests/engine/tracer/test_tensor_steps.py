@@ -138,5 +138,6 @@ def test_the_lines_account_for_all_that_is_alive(run):
         "adam = torch.optim.Adam(net.parameters())\nfor _ in range(2):\n    net(torch.ones(2, 3)).sum().backward()\n"
     )
     trace = run(code + "    adam.step()")
+    assert trace["lines"][0] == {"line": 2, "new": 4 * (12 + 4 + 4 + 4)}
     made = sum(line.get("new", 0) + line.get("copied", 0) - line.get("freed", 0) for line in trace["lines"])
     assert made == sum(each.get("bytes", 0) for each in trace["final"]["objects"].values())
