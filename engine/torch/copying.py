@@ -10,7 +10,6 @@ from engine.tensor.calls import as_one_operator
 from engine.tensor.declare import member
 from engine.tensor.filling import as_leaf
 from engine.tensor.operators.copies import duplicate
-from engine.tensor.refusals import unsupported
 from engine.tensor.storage import Storage
 from engine.tensor.tensor import Tensor, detached, new_tensor
 from engine.tensor.writing import bump_version
@@ -53,11 +52,6 @@ def shallow_copy(tensor: Tensor) -> Tensor:
     twin = as_one_operator("copy", lambda source: _like(source, source._storage), (tensor,), {})
     vars(twin).update(vars(tensor))
     return twin
-
-
-@member("__reduce_ex__")
-def refuse_pickling(tensor: Tensor, protocol: int) -> Any:
-    unsupported("pickle.dumps(Tensor)")
 
 
 @member()

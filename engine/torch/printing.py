@@ -134,6 +134,7 @@ def describe(tensor: Tensor) -> str:
     if buffer is not None:
         body = _elements(window(buffer, tensor._layout, dtype), len(prefix))
         implied += [int64, bool_]
+        suffixes += [] if _options.edgeitems else [f"size={shape}"]
         observer.current.read(tensor)
     elif 0 in shape and device is not META:
         body = "[]"

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import io
 import pickle
 from contextlib import nullcontext
+from functools import partial
 from typing import IO, Any
 
 import numpy as np
@@ -12,6 +14,7 @@ from engine import observer
 from engine.layout import Layout
 from engine.message import message
 from engine.tensor.calls import one_operator
+from engine.tensor.declare import member
 from engine.tensor.devices import placed
 from engine.tensor.dtypes import DTYPES
 from engine.tensor.kernels import allocate, from_values
@@ -96,3 +99,15 @@ def load(f: Any, map_location: Any = None, *, weights_only: bool | None = None) 
         unsupported_argument("torch.load", "map_location")
     with _opened(f, "rb") as file:
         return _Loader(file, map_location, weights_only is not False).load()
+
+
+load.__module__ = "torch"  # where pickle is to find it
+
+
+@member("__reduce_ex__")
+def pickled(tensor: Tensor, protocol: int) -> Any:
+    """Each tensor takes its own copy of its storage, so plain pickling ends any sharing."""
+    file = io.BytesIO()
+    save(tensor, file)
+    file.seek(0)
+    return partial(load, weights_only=False), (file,)

@@ -90,12 +90,8 @@ def _declare_distribution(name: str, recipe: Callable[[DType, Any], Recipe], wha
         requires_grad: bool = False,
     ) -> Tensor:
         shape, dtype = checked_sizes(name, sizes_from(name, sizes, size)), dtype or default_dtype()
-        return as_leaf(
-            allocate(
-                shape, dtype, placed(device), recipe(_working_dtype(dtype, prod(shape) or name == "rand"), generator)
-            ),
-            requires_grad,
-        )
+        values = recipe(_working_dtype(dtype, prod(shape) or name == "rand"), generator)
+        return as_leaf(allocate(shape, dtype, placed(device), values), requires_grad)
 
     def like(
         input: Tensor,
