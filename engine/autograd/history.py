@@ -70,7 +70,7 @@ def _check_history_can_change(view: Tensor, what: str) -> None:
     elif origin in (NO_GRAD, INFERENCE):
         subject = f"A view was created in {origin} mode"
     else:
-        subject = "This view requires gradients and its history is fixed,"
+        subject = "A view was created in no_grad mode, or while its base did not require grad,"
     advice = {
         MANY_VIEWS: "Autograd cannot rewrite the history of one of several views that an operator returned together",
         CUSTOM_FUNCTION: "That would bypass the backward of the custom Function that returned it",
@@ -84,7 +84,7 @@ def check_recordable_write(target: Tensor) -> None:
         _check_history_can_change(target, "is being")
         if target.requires_grad and target._base._grad_fn is None:
             raise RuntimeError("a view of a leaf Variable that requires grad is being used in an in-place operation.")
-    if target._requires_grad and grad_fn_of(target) is None:
+    if target.requires_grad and target._grad_fn is None:  # as in PyTorch, a view whose node is overdue counts too
         raise RuntimeError("a leaf Variable that requires grad is being used in an in-place operation.")
 
 

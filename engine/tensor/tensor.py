@@ -100,6 +100,8 @@ class Tensor:
         return id(self)
 
     if TYPE_CHECKING:  # what the operators' declarations attach
+        grad: Any
+        data: Any
 
         def __getattr__(self, name: str) -> Any: ...
         def __getitem__(self, index: Any) -> Tensor: ...
