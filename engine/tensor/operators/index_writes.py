@@ -111,6 +111,7 @@ def index_copy_backward(grad: Tensor, needs: Needs, dim: int, index: Tensor, sou
 def index_copy(input: Tensor, dim: int, index: Tensor, source: Tensor) -> Tensor:
     """Writes the slices of `source` over the slices that `index` names."""
     dim = wrap_dim(dim, input.ndim)
+    check_sources_apart(input, index, source)
     if index.ndim > 1:
         raise IndexError(f"index_copy_(): Index should have dimension 1 or 0 (got {index.ndim})")
     if source.ndim and input.ndim and source.ndim != input.ndim:
@@ -125,7 +126,6 @@ def index_copy(input: Tensor, dim: int, index: Tensor, source: Tensor) -> Tensor
         raise RuntimeError(f"index_copy_(): Source/destination tensor must have same slice shapes along dim {dim}")
     if index.numel() != _length(source, dim):
         raise IndexError(f"index_copy_(): Number of indices ({index.numel()}) should be equal to source.size({dim})")
-    check_sources_apart(input, index, source)
     _check_has_slices(input, dim, index)
     if source.numel() and (stray := stray_index(index, 0, _length(input, dim))) is not None:
         raise IndexError(

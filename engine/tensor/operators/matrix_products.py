@@ -14,11 +14,11 @@ from engine.tensor.declare import operator
 from engine.tensor.dtype_checks import NUMBERS, check_fits, require
 from engine.tensor.kernels import Kernel, cast, compute
 from engine.tensor.operators.scalar_arithmetic import scaled
+from engine.tensor.operators.underived import check_can_track
 from engine.tensor.refusals import unsupported
 from engine.tensor.samples import Call, Draw, Sample, call
-from engine.tensor.storage import Array
+from engine.tensor.storage import Array, ledger
 from engine.tensor.tensor import Number, Tensor, tracks
-from engine.tensor.writing import in_place
 
 
 def shaped(*patterns: str, scaled: bool = False) -> Sample:
@@ -55,11 +55,19 @@ def check_expands(tensor: Tensor, shape: Shape) -> None:
         tensor.expand(shape)  # raises
 
 
+def _check_added(input: Tensor, shape: Shape) -> None:
+    if ledger.overwriting is input and input.shape != shape:
+        raise RuntimeError(f"Bad in-place call: input tensor size {list(input.shape)} is not {list(shape)}")
+    check_expands(input, shape)
+
+
 def _added_product(
     routine: str, input: Tensor, left: Tensor, right: Tensor, shape: Shape, beta: Number, alpha: Number
 ) -> Tensor:
     """`beta * input + alpha * (left @ right)`. With a `beta` of 0, even a NaN in `input` is ignored."""
-    check_expands(input, shape)
+    _check_added(input, shape)
+    if ledger.overwriting is input and input._layout.repeats_elements():
+        unsupported("expand(...).addmm_")  # PyTorch does not always refuse, and its result is then arbitrary
     dtype = left._dtype
     for factor in (beta, alpha):
         check_fits(factor, dtype)
@@ -70,20 +78,6 @@ def _added_product(
         return product if beta == 0 else product + (bias if beta == 1 else cast(beta, dtype) * bias)
 
     return _product(routine, left, right, shape, kernel, input)
-
-
-def _accumulating(name: str) -> Kernel:
-    """The in-place form of an added product, in which the first operand does not broadcast."""
-
-    def checked(input: Tensor, *args: Any, **kwargs: Any) -> Tensor:
-        result = getattr(input, name)(*args, **kwargs)
-        if result.shape != input.shape:
-            raise RuntimeError(f"Bad in-place call: input tensor size {list(input.shape)} is not {list(result.shape)}")
-        if input._layout.repeats_elements():  # PyTorch does not always refuse, and its result is then arbitrary
-            unsupported(f"expand(...).{name}_")
-        return result
-
-    return in_place(checked)
 
 
 def opposites(left_name: str, left: Tensor, right_name: str, right: Tensor) -> dict[str, Tensor | None]:
@@ -171,7 +165,7 @@ def addmv_backward(grad: Tensor, needs: Needs, alpha: Number, beta: Number, mat:
     return scaled(grad, beta) if needs[0] else None, matrix_grad, scaled(mv(mat.t(), grad), alpha) if needs[2] else None
 
 
-@operator(inplace=_accumulating("addmv"), sample=shaped("n", "nm", "m", scaled=True))
+@operator(inplace=True, sample=shaped("n", "nm", "m", scaled=True))
 def addmv(input: Tensor, mat: Tensor, vec: Tensor, *, beta: Number = 1, alpha: Number = 1) -> Tensor:
     """`beta * input + alpha * (mat @ vec)`."""
     result = _added_product("addmv_impl_cpu", input, mat, vec, _check_matrix_and_vector(mat, vec, input), beta, alpha)
@@ -236,7 +230,7 @@ def addmm_backward(grad: Tensor, needs: Needs, alpha: Number, beta: Number, **sa
 
 
 @operator(
-    inplace=_accumulating("addmm"),
+    inplace=True,
     sample=lambda draw: shaped(draw.choice("p", "np"), "nm", "mp", scaled=True)(draw),
 )
 def addmm(input: Tensor, mat1: Tensor, mat2: Tensor, *, beta: Number = 1, alpha: Number = 1) -> Tensor:
@@ -282,6 +276,7 @@ def bmm_backward(grad: Tensor, needs: Needs, self: Tensor, mat2: Tensor) -> Any:
 def bmm(input: Tensor, mat2: Tensor) -> Tensor:
     """A batch of matrices times another, with no broadcasting."""
     result = _product("bmm", input, mat2, _check_batches("bmm", input, mat2))
+    check_can_track(result.dtype, input)
     return bmm_backward.record(result, (input, mat2), **opposites("self", input, "mat2", mat2))
 
 
@@ -291,12 +286,14 @@ def baddbmm_backward(grad: Tensor, needs: Needs, alpha: Number, beta: Number, ba
 
 
 @operator(
-    inplace=_accumulating("baddbmm"),
+    inplace=True,
     sample=lambda draw: shaped(draw.choice("p", "bnp"), "bnm", "bmp", scaled=True)(draw),
 )
 def baddbmm(input: Tensor, batch1: Tensor, batch2: Tensor, *, beta: Number = 1, alpha: Number = 1) -> Tensor:
     """`beta * input + alpha * bmm(batch1, batch2)`."""
-    check_expands(input, (batch1.size(0), batch1.size(1), batch2.size(2)))
+    shape = (batch1.size(0), batch1.size(1), batch2.size(2))
+    check_expands(input, shape)
+    _check_added(input, shape)
     if input._dtype is not batch1._dtype:
         raise RuntimeError(f"Input dtypes must be the same, but got {input._dtype.label} and {batch1._dtype.label}")
     result = _added_product("baddbmm", input, batch1, batch2, _check_batches("baddbmm", batch1, batch2), beta, alpha)
