@@ -5,7 +5,8 @@ import enum
 from collections import Counter
 from collections.abc import Callable, Coroutine
 from itertools import chain, islice, zip_longest
-from typing import Any
+from os.path import commonprefix
+from typing import Any, NamedTuple, Self
 
 from app.runs.reply import Candidate, End, Problem, ReportedError
 from engine.message import message
@@ -26,6 +27,17 @@ class Verdict(enum.IntEnum):
     GETS_FURTHER = 2
     """It passes the error, and meets a problem that the error had hidden."""
     FAILS = 3
+
+
+class Edit(NamedTuple):
+    first_line: int
+    growth: int
+    """In lines."""
+
+    @classmethod
+    def between(cls, before: str, after: str) -> Self:
+        unchanged = commonprefix([before, after])
+        return cls(unchanged.count("\n") + 1, after.count("\n") - before.count("\n"))
 
 
 async def keep_working_fixes(end: End, code: str, trial: Trial, seconds: float) -> None:
@@ -56,8 +68,8 @@ def _best(problem: Problem, before: End, code: str, outcomes: dict[str, End]) ->
     judged: dict[str, tuple[Verdict, Candidate]] = {}
     for fix in problem.get("fixes", ()):
         if fix["code"] in outcomes:
-            growth = fix["code"].count("\n") - code.count("\n")
-            judged.setdefault(fix["code"], (judge(problem, before, outcomes[fix["code"]], growth), fix))
+            verdict = judge(problem, before, outcomes[fix["code"]], Edit.between(code, fix["code"]))
+            judged.setdefault(fix["code"], (verdict, fix))
     best = min((verdict for verdict, _ in judged.values()), default=Verdict.FAILS)
     fixes = [fix for verdict, fix in judged.values() if verdict == best]
     if best == Verdict.FAILS:
@@ -68,15 +80,15 @@ def _best(problem: Problem, before: End, code: str, outcomes: dict[str, End]) ->
     return fixes[:MAX_OFFERED]
 
 
-def judge(problem: Problem, before: End, after: End, growth: int) -> Verdict:
-    """A fix may add `growth` lines, so findings are compared by code and count, and errors by what they say."""
+def judge(problem: Problem, before: End, after: End, edit: Edit) -> Verdict:
+    """Lines may shift, so findings are compared by code and count, and errors by what they say."""
     old_error, new_error = before.get("error"), after.get("error")
     old, new = (Counter(finding["code"] for finding in end.get("findings", ())) for end in (before, after))
     if new_error is None and not new:
         return Verdict.CLEAN
     if problem is not old_error:
         own = next(finding["code"] for finding in before["findings"] if finding is problem)
-        unharmed = new_error is None or (old_error is not None and _same_error(old_error, new_error, growth))
+        unharmed = new_error is None or (old_error is not None and _same_error(old_error, new_error, edit))
         return Verdict.MENDS_ITS_OWN if new[own] < old[own] and new <= old and unharmed else Verdict.FAILS
 
     assert old_error is not None
@@ -84,12 +96,14 @@ def judge(problem: Problem, before: End, after: End, growth: int) -> Verdict:
         return Verdict.MENDS_ITS_OWN
     if old_error["line"] is None or (new_error is not None and new_error["kind"] == "limit"):
         return Verdict.FAILS
-    passed = old_error["line"] + max(growth, 0)
-    later = Counter(finding["code"] for finding in after.get("findings", ()) if finding["line"] > passed)
-    hidden = new - later <= old and (new_error is None or (new_error["line"] or 0) > passed)
+    # A program that fails has no findings, so those outside the lines from the edit to the error are not the fix's.
+    passed = old_error["line"] + max(edit.growth, 0)
+    touched = range(min(edit.first_line, old_error["line"]), passed + 1)
+    caused = Counter(finding["code"] for finding in after.get("findings", ()) if finding["line"] in touched)
+    hidden = caused <= old and (new_error is None or (new_error["line"] or 0) > passed)
     return Verdict.GETS_FURTHER if hidden else Verdict.FAILS
 
 
-def _same_error(old: ReportedError, new: ReportedError, growth: int) -> bool:
+def _same_error(old: ReportedError, new: ReportedError, edit: Edit) -> bool:
     moved = abs((new["line"] or 0) - (old["line"] or 0))
-    return moved <= abs(growth) and (old["type"], old["message"]) == (new["type"], new["message"])
+    return moved <= abs(edit.growth) and (old["type"], old["message"]) == (new["type"], new["message"])

@@ -8,6 +8,7 @@ rehearses one run and notes them, and each worker asks the kernel for all of the
 import ctypes
 import mmap
 import os
+import re
 import sys
 from array import array
 from contextlib import suppress
@@ -26,10 +27,12 @@ x = torch.arange(6).view(2, 3)
 y = x.transpose(0, 1).contiguous()
 print(y, y.stride())
 """
-MADV_POPULATE_READ, MADV_POPULATE_WRITE = 22, 23
+MADV_POPULATE_READ, MADV_POPULATE_WRITE, MADV_COLLAPSE = 22, 23, 25
 PR_SET_DUMPABLE = 4
 PRESENT, FILE_BACKED, EXCLUSIVE = 1 << 63, 1 << 61, 1 << 56  # bits of an entry in /proc/self/pagemap
 ENTRY_BYTES = 8
+READABLE = rb"r(?!.*\[v)"  # in /proc/self/maps; not the kernel's own [vdso] and the like
+HEAP = rb"rw-p \S+ \S+ 0 +(\[heap])?$"
 
 
 class WorkingSet:
@@ -49,7 +52,8 @@ class WorkingSet:
         if sys.platform != "linux":
             return
         with suppress(OSError):
-            regions = _mapped_regions()
+            self._gather(_mapped_regions(HEAP))
+            regions = _mapped_regions(READABLE)
             results, channel = pipe()
             if (child := fork()) == 0:
                 self._rehearse(regions, channel)
@@ -61,6 +65,11 @@ class WorkingSet:
                 kind = entries & np.uint64(PRESENT | FILE_BACKED | EXCLUSIVE)
                 self._add(pages[kind == PRESENT | EXCLUSIVE], MADV_POPULATE_WRITE)
                 self._add(pages[kind & ~np.uint64(EXCLUSIVE) == PRESENT | FILE_BACKED], MADV_POPULATE_READ)
+
+    def _gather(self, heaps: list[range]) -> None:
+        """On huge pages, the template's memory is quicker to fork and to tear down."""
+        for heap in heaps:
+            self._libc.madvise(heap.start * mmap.PAGESIZE, len(heap) * mmap.PAGESIZE, MADV_COLLAPSE)
 
     def _rehearse(self, regions: list[range], channel: int) -> NoReturn:
         def report() -> NoReturn:
@@ -83,15 +92,11 @@ class WorkingSet:
                 self._advice.append(advice)
 
 
-def _mapped_regions() -> list[range]:
-    """Page numbers of what is readable."""
-    regions = []
-    for line in _read_all(open_descriptor("/proc/self/maps", os.O_RDONLY)).splitlines():
-        addresses, permissions = line.split()[:2]
-        if permissions.startswith(b"r") and b"[v" not in line:  # the kernel's own [vdso] and the like
-            start, end = (int(address, 16) // mmap.PAGESIZE for address in addresses.split(b"-"))
-            regions.append(range(start, end))
-    return regions
+def _mapped_regions(description: bytes) -> list[range]:
+    """The page numbers of each mapping whose line, after the addresses, matches `description`."""
+    maps = _read_all(open_descriptor("/proc/self/maps", os.O_RDONLY))
+    found = re.finditer(rb"^(\w+)-(\w+) " + description, maps, re.MULTILINE)
+    return [range(int(match[1], 16) // mmap.PAGESIZE, int(match[2], 16) // mmap.PAGESIZE) for match in found]
 
 
 def _read_all(descriptor: int) -> bytes:

@@ -52,6 +52,11 @@ def test_fixes_for_an_error(outcomes, kept):
     assert offered(end, end["error"], outcomes) == kept
 
 
+def test_a_finding_that_the_error_hid_does_not_cost_it_its_fix(run):
+    code = "import torch\nx = torch.ones(2, 3).t()\nx.reshape(-1)[0] = 5\nprint(x)\nx.view(6)\n"
+    assert run(code)["error"]["fixes"]
+
+
 def test_a_fix_that_only_gets_further_says_so():
     end = failing(3)
     offered(end, end["error"], {"a": failing(9, "later")})
