@@ -91,6 +91,12 @@ joined = state.transpose(0, 1).reshape(3, 4)
     assert len({cell["fill"] for cell in picture.cells("joined")}) == 3
 
 
+def test_a_finding_of_mixed_samples_colours_by_their_dim_unasked(reader, draw):
+    picture = draw("batch = 3\nstate = torch.arange(24).view(4, batch, 2)\nmixed = state.view(2, batch, 4)\n")
+    assert reader.view.locator(".layout-colour option:checked").text_content() == "state, dim 1"
+    assert "".join(cell["tag"] for cell in picture.cells("mixed")) == "001122" * 4
+
+
 def test_a_write_is_marked_in_every_alias_and_in_no_copy(draw):
     picture = draw(TRANSPOSE + "kept = x.clone()\nxt[2] = 0\n")
     assert picture.rows("x") == ["1 2 0", "4 5 0"]
@@ -125,14 +131,16 @@ def test_arrays_run_backwards_and_dtype_views_cover_several_cells(draw):
 def test_memory_borrowed_from_the_middle_of_an_array(draw):
     picture = draw("a = np.arange(6)\ntail = torch.from_numpy(a[4:])\n")
     picture.hover("tail", 1)
+    assert picture.names() == ["a", "tail"]
     assert picture.rows("tail") == ["4 5"]
     assert picture.lit()[1] == ["5"]
 
 
-@pytest.mark.parametrize(("shape", "count"), [((), 1), ((2, 0, 3), 0), ((2,) * 6, 64)])
-def test_any_rank_is_drawn_whole(draw, shape, count):
-    cells = draw(f"x = torch.zeros({shape})\n").cells("x")
-    assert len({(cell["x"], cell["y"]) for cell in cells}) == count
+def test_any_rank_is_drawn_whole(draw):
+    for shape, count in (((), 1), ((2, 0, 3), 0), ((2,) * 6, 64)):
+        picture = draw(f"x = torch.zeros({shape})\n")
+        assert picture.names() == ["x"]
+        assert len({(cell["x"], cell["y"]) for cell in picture.cells("x")}) == count
 
 
 def test_a_column_touches_more_cache_lines_than_a_row(draw):

@@ -8,7 +8,7 @@ import { URGENCY, objectAt } from "./cast.js";
 import { LARGEST_FONT, cellGap, drawCell, letter } from "./cell.js";
 import { indexPaint } from "./colours.js";
 import { AXIS_TOP, fitCorner, gridCells } from "./grid.js";
-import { FONTS, fitText, label, signed, textWidth } from "./labels.js";
+import { FONTS, fitText, label, signed, signedBriefly, textWidth } from "./labels.js";
 import { writtenCells } from "./scene.js";
 import { BLOCK_ROW, CHARACTER, FACT_LABEL, FACT_LINE, PADDING } from "./sizes.js";
 
@@ -98,7 +98,7 @@ function drawStanding({ figure, x, y }) {
 }
 
 /** Shape and strides in aligned columns. A column is a dim: it can be marked, and clicked to colour by it. @param {Scene} scene @param {Card} card */
-function drawFacts({ moment, choices }, { figure, tensor, size, x, y, width }) {
+function drawFacts({ moment, colour }, { figure, tensor, size, x, y, width }) {
   const [left, right] = [x + PADDING, x + width - PADDING];
   const line = (/** @type {number} */ row) => y + 42 + row * FACT_LINE;
   const characters = size.columns.reduce((sum, column) => sum + column + 2, 1);
@@ -107,7 +107,7 @@ function drawFacts({ moment, choices }, { figure, tensor, size, x, y, width }) {
 
   let column = 1;
   const dims = size.columns.map((length, dim) => {
-    const isChosen = choices.colour?.id === figure.id && choices.colour.dim === dim;
+    const isChosen = colour?.id === figure.id && colour.dim === dim;
     const classes = ["layout-dim", marked.includes(dim) && "spotted", isChosen && "chosen"].filter(Boolean).join(" ");
     const box = { x: left + FACT_LABEL + (column - 0.2) * advance, width: (length + 0.4) * advance };
     column += length + 2;
@@ -142,11 +142,11 @@ function drawFacts({ moment, choices }, { figure, tensor, size, x, y, width }) {
 }
 
 /** @param {Scene} scene @param {Group} group @param {Card} card @param {number[]} corner @param {number} left @param {number} top */
-function drawCells({ moment, paint, choices }, group, { figure, tensor, size }, corner, left, top) {
+function drawCells({ moment, paint, colour }, group, { figure, tensor, size }, corner, left, top) {
   const { pitchX, pitchY } = size.grid;
   const storage = objectAt(moment, group.home);
   const written = writtenCells(moment, group.home.id);
-  const chosenDim = choices.colour?.id === figure.id ? choices.colour.dim : tensor.shape.length;
+  const chosenDim = colour?.id === figure.id ? colour.dim : tensor.shape.length;
   const gap = cellGap(pitchY);
   const cells = gridCells(size.grid, corner).map(({ index, x, y }) => {
     const byte = byteAt(tensor, index);
@@ -157,11 +157,13 @@ function drawCells({ moment, paint, choices }, group, { figure, tensor, size }, 
   });
   // Where values are not known, a window shows how far each element lies from its first.
   const distance = size.grid.windowed && cells.some(({ value }) => value == null);
-  const texts = cells.map(({ byte, value }) => (distance ? signed((byte - cells[0].byte) / tensor.itemsize) : value));
+  const texts = cells.map(({ byte, value }) =>
+    distance ? signedBriefly((byte - cells[0].byte) / tensor.itemsize) : value,
+  );
   const lettering = letter(texts, pitchX - gap, Math.min(distance ? 10 : LARGEST_FONT, pitchY - gap - 3));
   return cells.map(({ index, byte, slots, box }, position) => {
-    const colour = chosenDim < index.length ? indexPaint(index[chosenDim]) : paint(group.home.id, slots[0]);
-    const element = drawCell(box, lettering[position], colour, {
+    const coat = chosenDim < index.length ? indexPaint(index[chosenDim]) : paint(group.home.id, slots[0]);
+    const element = drawCell(box, lettering[position], coat, {
       distance,
       written: slots.some((slot) => written.has(slot)),
     });

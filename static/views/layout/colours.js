@@ -3,6 +3,9 @@
 import { byteAt, clamp, indicesOn, product, range, unravel } from "./addresses.js";
 import { placeOf } from "./history.js";
 
+/** @import { Trace } from "../../player/trace.js" */
+/** @import { Moment } from "../view.js" */
+/** @import { Figure } from "./cast.js" */
 /** @import { History, Place, Tensor } from "./history.js" */
 
 /** The first hue and the sweep of each ramp. Storages take turns, so that the parts of a `cat` can be told apart. */
@@ -33,6 +36,18 @@ const RAMP_PAINTS = RAMPS.map(([hue, sweep]) =>
 
 /** @param {number} index @returns {Paint} */
 export const indexPaint = (index) => ({ fill: shade(INDEX_HUES[index % INDEX_HUES.length], 0.62), tag: index });
+
+/**
+ * A reshape that mixes elements up is best seen coloured by the dim that it was meant to keep.
+ * @param {Trace} trace @param {Moment} moment @param {Figure[]} figures @returns {ColourSource | null}
+ */
+export function suggestColour({ findings }, { index }, figures) {
+  const spot = findings.find(({ code, spot }) => code === "scrambled_view" && spot?.step === index)?.spot;
+  const [result, source] = (spot?.objects ?? []).map((id) => figures.find((figure) => figure.id === id));
+  if (!result?.tensor || !source?.tensor || !spot?.dims) return null;
+  const dim = source.tensor.shape.indexOf(result.tensor.shape[spot.dims[0]]);
+  return dim < 0 ? null : { id: source.id, name: source.name, tensor: source.tensor, dim };
+}
 
 /** By position in the storage where the element first lay. @param {History} history @param {number} step @returns {Painter} */
 export function paintByPosition(history, step) {

@@ -46,7 +46,7 @@ export function showDetails({ aside, goTo, trace }, { figures, selected, moment 
   fill(
     aside,
     html("h2", {}, tensor ? html("code", {}, figure.name) : t("layout.storage.title", { letter })),
-    html("p", {}, rich(sentences.filter(Boolean).join(" "))),
+    html("p", { class: "layout-details" }, rich(sentences.filter(Boolean).join(" "))),
     button(t("layout.details.made", { line: trace.steps[born].line }), () => goTo(born)),
   );
 }

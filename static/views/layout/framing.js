@@ -1,8 +1,10 @@
 // One scale and one frame for a whole trace, so that the picture does not jump from step to step.
 
+import { range } from "./addresses.js";
 import { castAt } from "./cast.js";
 import { planPicture } from "./plan.js";
 
+/** @import { Step } from "../../player/trace.js" */
 /** @import { ViewContext } from "../view.js" */
 /** @import { History, Life } from "./history.js" */
 /** @import { Plan, Room } from "./plan.js" */
@@ -11,6 +13,7 @@ export const SMALLEST_SCALE = 0.8;
 const STAGE_MARGINS = 34;
 /** With more tensors than this in a trace, nobody expects to see all at once. */
 const FEW_TENSORS = 32;
+const LONGEST_RUN = 6;
 
 /**
  * @typedef {object} Framing
@@ -65,11 +68,10 @@ export function frameTrace(context, history, stage) {
     }
   }
   const room = roomFor(SMALLEST_SCALE);
-  const roomAt = (/** @type {number} */ index) => {
-    const next = context.trace.steps[index + 1]?.operation;
-    const viewed = next?.effect === "view" ? history.tensors.get(next.outputs[0])?.object.storage : undefined;
-    return { ...room, foresee: (/** @type {Life} */ home) => (home.id === viewed ? [index + 1] : []) };
-  };
+  const roomAt = (/** @type {number} */ index) => ({
+    ...room,
+    foresee: (/** @type {Life} */ home) => viewsAround(context.trace.steps, history, home, index),
+  });
   const { width, height } = roomFor(1);
   return { roomAt, width, height, isCrowded: true, stage };
 }
@@ -81,4 +83,19 @@ function birthCasts({ trace, stateAt }, history) {
     const instant = { index, step: trace.steps[index], before: stateAt(index - 1), state: stateAt(index), spot: null };
     return castAt(trace, history, instant, null);
   });
+}
+
+/**
+ * The unbroken run of views on a storage that a step is in, or just before.
+ * @param {Step[]} steps @param {History} history @param {Life} home @param {number} index
+ */
+function viewsAround(steps, history, home, index) {
+  const isView = (/** @type {number} */ at) => {
+    const operation = steps[at]?.operation;
+    return operation?.effect === "view" && history.tensors.get(operation.outputs[0])?.object.storage === home.id;
+  };
+  let [first, last] = [index + 1, index];
+  while (index - first < LONGEST_RUN && isView(first - 1)) first--;
+  while (last - index < LONGEST_RUN && isView(last + 1)) last++;
+  return range(last - first + 1).map((at) => first + at);
 }

@@ -30,8 +30,8 @@
 /** @param {Partial<HeapObject> | undefined} object @returns {object is Tensor} */
 export const isTensor = (object) => Boolean(object?.shape && object.strides && object.storage);
 
-/** @param {string} label */
-export const isBaseLink = (label) => label === "_base" || label === "base";
+/** Whether a link leads to the tensor or array whose memory is being used. @param {string} label */
+export const isBaseLink = (label) => ["_base", "base", "memory of"].includes(label);
 
 /** @param {Life} life @param {number} index */
 export const isAlive = (life, index) => life.born <= index && index < life.died;

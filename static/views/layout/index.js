@@ -6,7 +6,7 @@ import { createStage } from "../../player/stage.js";
 import { t } from "../../player/text.js";
 import { URGENCY, castAt, objectAt } from "./cast.js";
 import { playStep } from "./choreography.js";
-import { paintByDim, paintByPosition } from "./colours.js";
+import { paintByDim, paintByPosition, suggestColour } from "./colours.js";
 import { attachControls } from "./controls.js";
 import { showDetails, showVacancy } from "./details.js";
 import { SMALLEST_SCALE, boundsOf, frameTrace } from "./framing.js";
@@ -31,7 +31,7 @@ export function createView(host, context) {
   const history = readHistory(trace);
   const motion = createMotion();
   /** @type {Choices} */
-  const choices = { colour: null, unfolded: false, corners: new Map(), starts: new Map() };
+  const choices = { unfolded: false, corners: new Map(), starts: new Map() };
   /** @type {Picture | null} */
   let picture = null;
   /** @type {Framing | null} */
@@ -65,11 +65,10 @@ export function createView(host, context) {
     const figures = castAt(trace, history, moment, selected);
     const room = framing.roomAt(moment.index);
     const plan = planPicture(figures, choices.unfolded ? { ...room, height: Infinity } : room);
-    const paint = choices.colour
-      ? paintByDim(history, moment.index, choices.colour)
-      : paintByPosition(history, moment.index);
+    const { colour = suggestColour(trace, moment, figures) } = choices;
+    const paint = colour ? paintByDim(history, moment.index, colour) : paintByPosition(history, moment.index);
     /** @type {Scene} */
-    const scene = { moment, history, figures, plan, paint, choices, selected };
+    const scene = { moment, history, figures, plan, colour, paint, choices, selected };
     picture = keepingFocus(() => drawPicture(scene, stage.content));
     toolbar.update(scene);
     showDetails(context, scene);
@@ -115,7 +114,8 @@ export function createView(host, context) {
     },
     select: (id) => selection.set(id === selection.get() ? null : id),
     colourBy({ figure: { id, name }, tensor }, dim) {
-      const isChosen = choices.colour?.id === id && choices.colour.dim === dim;
+      const colour = picture?.scene.colour;
+      const isChosen = colour?.id === id && colour.dim === dim;
       choose({ colour: isChosen ? null : { id, name, tensor, dim } });
     },
     moveWindow({ figure }, corner) {

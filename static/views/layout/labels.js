@@ -49,5 +49,11 @@ export function label(text, { size, mono, bold }, attributes) {
   return svg("text", { ...attributes, class: classes || null, "font-size": size, "font-weight": bold && 600 }, text);
 }
 
+const COMPACT = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });
+
+/** As `signed`, but a million or more is rounded to fit in a cell: +25.7M. @param {number} count */
+export const signedBriefly = (count) =>
+  Math.abs(count) < 1e6 ? signed(count) : signed(count)[0] + COMPACT.format(Math.abs(count));
+
 /** +3, −2, +0. @param {number} count */
 export const signed = (count) => (count < 0 ? `−${-count}` : `+${count}`);

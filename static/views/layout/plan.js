@@ -52,7 +52,9 @@ export function planPicture(figures, room) {
   for (const figure of figures) {
     if (misfits >= MOST_MISFITS || shown.length >= MOST_FIGURES) break;
     const attempt = arrange([...shown, figure]);
-    const isInSight = attempt.height <= Math.max(room.height, picture.height) || lastRow(attempt) + PEEK <= room.height;
+    const lead = attempt.groups.find(({ home }) => home === figures[0].home);
+    const mayPeek = lead && lead.y + lead.height <= room.height && lastRow(attempt) + PEEK <= room.height;
+    const isInSight = attempt.height <= Math.max(room.height, picture.height) || mayPeek;
     const staysTogether = neededHeight(attempt.groups) <= Math.max(room.height, neededHeight(picture.groups));
     const fits =
       isInSight &&

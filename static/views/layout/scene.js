@@ -11,7 +11,7 @@
 /**
  * What the reader has chosen. It outlasts steps.
  * @typedef {object} Choices
- * @property {ColourSource | null} colour null colours by position
+ * @property {ColourSource | null} [colour] null colours by position; until it is chosen, a finding may suggest it
  * @property {boolean} unfolded
  * @property {Map<string, number[]>} corners where the window on a large tensor is
  * @property {Map<string, number>} starts where the window on a long storage is
@@ -23,6 +23,7 @@
  * @property {History} history
  * @property {Figure[]} figures
  * @property {Plan} plan
+ * @property {ColourSource | null} colour
  * @property {Painter} paint
  * @property {Choices} choices
  * @property {string | null} selected

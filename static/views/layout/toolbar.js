@@ -30,8 +30,7 @@ export function createToolbar({ colourBy, select, toggleFold }) {
     element,
 
     /** @param {Scene} scene */
-    update({ plan, choices, figures }) {
-      const chosen = choices.colour;
+    update({ plan, choices, figures, colour: chosen }) {
       const offered = plan.groups
         .flatMap(({ cards }) => cards)
         .flatMap(({ figure: { id, name }, tensor }) => tensor.shape.map((_, dim) => ({ id, name, tensor, dim })))
@@ -69,6 +68,5 @@ export function createToolbar({ colourBy, select, toggleFold }) {
 /** @param {ColourSource | null} source */
 function describe(source) {
   if (!source) return t("layout.colour.position");
-  const { name, dim, tensor } = source;
-  return t("layout.colour.dim", { name, dim, size: tensor.shape[dim] });
+  return t("layout.colour.dim", { name: source.name, dim: source.dim });
 }
