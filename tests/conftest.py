@@ -28,8 +28,8 @@ def start_server():
     """`start_server(*flags)` gives a server of the test's own."""
     servers = []
 
-    def start(*flags, env=None):
-        servers.append(Server(*PATIENT, *flags, env=env))
+    def start(*flags, **options):
+        servers.append(Server(*PATIENT, *flags, **options))
         return servers[-1]
 
     yield start

@@ -17,11 +17,11 @@ PATIENT = ("--wall-seconds", 80, "--fix-seconds", 60, "--queue-seconds", 80)
 
 
 class Server:
-    def __init__(self, *flags, env=None):
+    def __init__(self, *flags, env=None, cwd=ROOT):
         self._log = tempfile.TemporaryFile("a+")  # noqa: SIM115 (it lives as long as the server)
         self.process = subprocess.Popen(
             [sys.executable, "-m", "app", "serve", "--no-browser", "--port", "0", *map(str, flags)],
-            cwd=ROOT,
+            cwd=cwd,
             env={name: value for name, value in os.environ.items() if not name.startswith("STRIDESCOPE_")}
             | (env or {}),
             stdout=subprocess.PIPE,

@@ -5,7 +5,6 @@ import enum
 from collections import Counter
 from collections.abc import Callable, Coroutine
 from itertools import chain, islice, zip_longest
-from os.path import commonprefix
 from typing import Any, NamedTuple, Self
 
 from app.runs.reply import Candidate, End, Problem, ReportedError
@@ -36,8 +35,9 @@ class Edit(NamedTuple):
 
     @classmethod
     def between(cls, before: str, after: str) -> Self:
-        unchanged = commonprefix([before, after])
-        return cls(unchanged.count("\n") + 1, after.count("\n") - before.count("\n"))
+        old, new = before.split("\n"), after.split("\n")
+        changed = (number for number, (line, other) in enumerate(zip_longest(old, new), 1) if line != other)
+        return cls(next(changed, 1), len(new) - len(old))
 
 
 async def keep_working_fixes(end: End, code: str, trial: Trial, seconds: float) -> None:
