@@ -44,7 +44,7 @@ class BackwardPass:
         self.waiting = _count_dependencies(edges)
         self.captured: dict[Edge, Tensor | None] = dict.fromkeys(targets or ()) if capture else {}
         self.capturing = {node for node, _ in self.captured}
-        self.to_run: Any = self.waiting if targets is None else _leading_to(targets, self.waiting)
+        self.to_run = set(self.waiting) if targets is None else _leading_to(targets, self.waiting)
         if targets is not None and not capture:
             self.to_run |= {node for node, _ in targets if node in self.waiting}
         self.arrived: dict[Node, Grads] = {}
@@ -102,7 +102,7 @@ def run_backward(
     """Returns the gradients of `targets` if told to capture them."""
     edges = [edge_of(root) for root in roots]
     backward = BackwardPass(edges, targets, capture, retain_graph)
-    observer.current.backward_started(roots, list(backward.to_run))
+    observer.current.backward_started(roots, [node for node in backward.waiting if node in backward.to_run])
     running.append(backward)
     try:
         with recording(create_graph), unreported():
