@@ -2,12 +2,12 @@
 
 import re
 
-NEURAL = r"functional\.|conv|_norm\(|prelu|pool"
+NEURAL = r"functional\.|conv|(batch|layer|group|instance|rms)_norm|[pcs]r?elu|pool"
 
 DOCUMENTED = (
     # What differs, and what the program must hold for that to be expected.
     (r"(strides|parts|storage bytes|base|offset|shares storage with) of grads2", NEURAL),
-    (r"values of", r"(?s)float\('-?(nan|inf)'\).*(functional\.|conv|pool)"),
+    (r"values of", rf"(?s)float\('-?(nan|inf)'\).*({NEURAL})"),
     (r".* of grads|error", r"(?s)group_norm.*create_graph=True"),
     (r"storage bytes", r"conv_transpose3d"),
 )

@@ -21,7 +21,7 @@ from engine.tensor.operators.underived import without_derivative
 from engine.tensor.samples import call
 from engine.tensor.storage import Array
 from engine.tensor.tensor import Tensor
-from engine.tensor.writing import in_place
+from engine.tensor.writing import check_distinct_elements, in_place
 
 WITH_SPECIAL = ("torch", "torch.special")
 
@@ -190,7 +190,16 @@ def nan_to_num_backward(grad: Tensor, needs: Needs, self: Tensor) -> Tensor:
     return grad * self.isfinite()
 
 
-@operator(inplace=True, sample=lambda draw: call(draw.x, *[draw.number() for _ in range(draw.integer(0, 3))]))
+def _nan_to_num_in_place(input: Tensor, *args: Any, **kwargs: Any) -> Tensor:
+    if input._dtype.is_floating_point:  # whole numbers are left alone, so they may overlap
+        check_distinct_elements(input)
+    return nan_to_num(input, *args, **kwargs)
+
+
+@operator(
+    inplace=in_place(_nan_to_num_in_place, overlap=True),
+    sample=lambda draw: call(draw.x, *[draw.number() for _ in range(draw.integer(0, 3))]),
+)
 def nan_to_num(
     input: Tensor, nan: float | None = None, posinf: float | None = None, neginf: float | None = None
 ) -> Tensor:
