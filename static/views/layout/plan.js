@@ -49,18 +49,21 @@ export function planPicture(figures, room) {
   const shown = [];
   let picture = arrange(shown);
   let misfits = 0;
+  let tallest = room.height;
   for (const figure of figures) {
     if (misfits >= MOST_MISFITS || shown.length >= MOST_FIGURES) break;
     const attempt = arrange([...shown, figure]);
     const lead = attempt.groups.find(({ home }) => home === figures[0].home);
     const mayPeek = lead && lead.y + lead.height <= room.height && lastRow(attempt) + PEEK <= room.height;
-    const isInSight = attempt.height <= Math.max(room.height, picture.height) || mayPeek;
+    const isInSight = attempt.height <= tallest || mayPeek;
     const staysTogether = neededHeight(attempt.groups) <= Math.max(room.height, neededHeight(picture.groups));
     const fits =
       isInSight &&
       staysTogether &&
       cellCount(attempt.groups) <= (room.height === Infinity ? MOST_UNFOLDED_CELLS : MOST_CELLS);
-    if (fits || figure.urgency >= URGENCY.NEEDED || shown.length === 0) {
+    const isNeeded = figure.urgency >= URGENCY.NEEDED || shown.length === 0;
+    if (isNeeded) tallest = Math.max(tallest, attempt.height);
+    if (fits || isNeeded) {
       shown.push(figure);
       picture = attempt;
     } else {
