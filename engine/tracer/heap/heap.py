@@ -16,6 +16,7 @@ from engine.tracer.heap.memory import is_tensor
 from engine.tracer.heap.names import Names
 from engine.tracer.heap.outline import is_program_class
 from engine.tracer.heap.registry import Registry
+from engine.tracer.heap.survey import survey
 
 _CYCLE_SEARCH = 3000
 """Objects that one step may visit in looking for the cycles it closed."""
@@ -112,7 +113,7 @@ class Heap:
         registry = self.registry
         scopes = [local_variables(frame) for frame in frames]
         self.census.take([*temporaries, *(value for scope in scopes for value in scope.values())], registry.unlisted)
-        registry.settle_deaths(changes, self.collected, self.unreachable)
+        survey(registry, changes, self.collected, self.unreachable)
         if thorough:
             registry.dirty.update(self.records)
         self.names.observe(frames, scopes, changes)

@@ -1,9 +1,9 @@
-"""The drawn objects: gives each an identity, describes those that changed, and lets go of those that died."""
+"""The drawn objects: gives each an identity, and describes the new and the changed."""
 
 import gc
 import marshal
 from array import array
-from types import FrameType, ModuleType
+from types import ModuleType
 from typing import Any
 
 import orjson
@@ -12,8 +12,7 @@ from engine.tracer.heap import tensors
 from engine.tracer.heap.atoms import atom_text, library_text
 from engine.tracer.heap.census import Census
 from engine.tracer.heap.changes import Changes
-from engine.tracer.heap.cpython import object_at, weak_target
-from engine.tracer.heap.graph import order_of_death
+from engine.tracer.heap.cpython import object_at
 from engine.tracer.heap.outline import Outline, outline_object
 from engine.tracer.heap.record import Record
 from engine.tracer.heap.watchers import Watchers
@@ -98,87 +97,15 @@ class Registry:
             self._newly_unlisted.append(value)
         self.unlisted.add(id(value))
 
-    def settle_deaths(self, changes: Changes, collected: bool, unreachable: set[int]) -> None:
-        """After a census: drop what died, and mark what changed."""
-        census, records, serial_at = self.census, self.records, self.serial_at
-        fired = self.watchers.take_fired()
-        # Inside one of the program's own callbacks, a watcher can be dead and yet not have fired.
-        for serial in (*self.polled, *filter(None, map(serial_at.get, census.gone))):
-            watcher = records[serial].watcher
-            if watcher is not None and watcher() is None:
-                fired.append(serial)
-        dead: dict[int, Record] = {}
-        for serial in (fired := list(dict.fromkeys(fired))):
-            record = records[serial]
-            # The collector clears weak references before a finaliser has the chance to resurrect.
-            survives = collected and census.has(record.address) and record.address not in census.born
-            if survives and not _is_replaced(record):
-                self.watchers.forget(record.watcher)
-                record.watcher = self.watchers.watch(object_at(record.address), serial)
-                changes.resurrected.add(serial)
-            else:
-                dead[serial] = record
-        for addresses, is_dead in ((census.gone, None), (census.born, _is_reborn), (census.changed, _is_replaced)):
-            for address in addresses:
-                if (serial := serial_at.get(address, 0)) and serial not in dead:
-                    record = records[serial]
-                    if record.watcher is None and (not is_dead or not census.has(address) or is_dead(record)):
-                        dead[serial] = record
-                    else:
-                        self.dirty.add(serial)
-                if address in self.owner_of:
-                    self.dirty.add(self.owner_of[address])
-        if collected:
-            for address in self.unlisted:
-                if (serial := serial_at.get(address, 0)) and serial not in dead:
-                    records[serial].listed = gc.is_tracked(object_at(address))
-        if dead:
-            changes.bereft = {link: dead[target].name for link, target in self.weak_links.items() if target in dead}
-            self._bury(dead, [serial for serial in fired if serial in dead], changes)
-        if dead or collected:
-            for serial, target in self.weak_links.items():
-                if target not in records or weak_target(object_at(records[serial].address)) is None:
-                    self.dirty.add(serial)
-        for serial in (in_use := self.polled - unreachable):
-            record = records[serial]
-            if tensors.signature(self._value(record)) != record.signature:
-                self.dirty.add(serial)
-        self.work += 30 * len(in_use) + 2 * len(self.polled)
-        if self.written:
-            self.dirty.update(self.written, (each for each in records if records[each].storage in self.written))
-            self.written.clear()
-
-    def _bury(self, dead: dict[int, Record], observed: list[int], changes: Changes) -> None:
-        for record in list(dead.values()):
-            for target in record.edges:
-                if (held := self.records.get(target)) is not None:
-                    held.incoming -= 1
-                    self.orphans.add(target)
-                    if held.address < 0 and not held.incoming:
-                        dead[target] = held
-        changes.freed = order_of_death(dead, observed)
-        changes.freed_name = dead[changes.freed[0]].name
-        if any(record.incoming for record in dead.values()):
-            # A holder looks unchanged if a new object has taken the dead one's address.
-            stale = {serial for serial, record in dead.items() if record.incoming}
-            if sum(dead[each].incoming for each in stale) > self._links_from(
-                {each for each in self.dirty if each not in dead}, stale
-            ):
-                self.dirty.update(each for each in self.records if not stale.isdisjoint(self.records[each].edges))
-        for serial, record in dead.items():
-            changes.freed_kinds.add(record.kind)
-            changes.freed_bytes += record.bytes
-            changes.freed_array_bytes += record.bytes if record.address < 0 else 0
-            del self.records[serial], self.serial_at[record.address]
-            self.watchers.forget(record.watcher)
-            self._drop_parts(serial, record)
-            self.unlisted.discard(record.address)
-            self.polled.discard(serial)
-            self.nodes.discard(serial)
-            self.weak_links.pop(serial, None)
-
-    def _links_from(self, holders: set[int], targets: set[int]) -> int:
-        return sum(target in targets for each in holders if each in self.records for target in self.records[each].edges)
+    def forget(self, serial: int) -> None:
+        record = self.records.pop(serial)
+        del self.serial_at[record.address]
+        self.watchers.forget(record.watcher)
+        self._drop_parts(serial, record)
+        self.unlisted.discard(record.address)
+        self.polled.discard(serial)
+        self.nodes.discard(serial)
+        self.weak_links.pop(serial, None)
 
     def _drop_parts(self, serial: int, record: Record) -> None:
         for address in record.parts:
@@ -188,7 +115,7 @@ class Registry:
                     self.unlisted.discard(address)
         del record.parts[:]
 
-    def _value(self, record: Record) -> Any:
+    def value_of(self, record: Record) -> Any:
         return object_at(record.address) if record.address > 0 else tensors.ArrayMemory(-record.address)
 
     def describe_pending(self, changes: Changes) -> None:
@@ -198,7 +125,7 @@ class Registry:
             self.dirty.clear()
         for serial in self._queue:
             record = self.records[serial]
-            value = self._value(record)
+            value = self.value_of(record)
             outline = tensors.outline(value, self.identify, record.facts) or outline_object(value)
             if (signature := tensors.signature(value)) is not None:
                 record.signature = signature
@@ -287,21 +214,6 @@ class Registry:
             self.orphans.update(old.difference(edges))
             record.edges[:] = edges
         return b",".join(refs)
-
-
-def _is_reborn(record: Record) -> bool:
-    """The collector began to track what is at this address: a new object, a dict that gained a container, or a
-    frame that has returned."""
-    value = object_at(record.address)
-    if id(type(value)) != record.type_address or record.listed or type(value) not in (dict, FrameType):
-        return True
-    record.listed = True
-    return False
-
-
-def _is_replaced(record: Record) -> bool:
-    cls = type(object_at(record.address))
-    return id(cls) != record.type_address or cls is tuple
 
 
 def _difference(serial: int, old: dict[str, Any], new: dict[str, Any], changes: Changes) -> dict[str, Any]:
