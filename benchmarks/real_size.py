@@ -54,10 +54,9 @@ def main() -> None:
         for name, code in PROGRAMS.items():
             # A different comment each time keeps any cache of answers out of it.
             seconds, traces = zip(*(timed(server, f"{code}# {turn}\n") for turn in range(ROUNDS)), strict=True)
+            steps = len(traces[0]["steps"])
             memory, saved = peak_resident_bytes(server, code), sum(line.get("saved", 0) for line in traces[0]["lines"])
-            print(
-                f"| {name} | {median(seconds):.2f} | {memory / 1e6:.0f} | {len(traces[0]['steps'])} | {saved / 1e9:.2f} |"
-            )
+            print(f"| {name} | {median(seconds):.2f} | {memory / 1e6:.0f} | {steps} | {saved / 1e9:.2f} |")
     finally:
         server.stop()
 

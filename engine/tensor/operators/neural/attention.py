@@ -36,7 +36,7 @@ def _softmax_or_zeros(scores: Array) -> tuple[Array, Array]:
 def _weights(query: Array, key: Array, mask: Array | None, is_causal: bool, scale: float) -> tuple[Array, Array]:
     scores = query @ _for_each_head(key, query).mT * scale
     if is_causal:
-        scores = np.where(np.tri(*scores.shape[-2:], dtype=bool), scores, -np.inf)
+        scores = np.where(np.tri(*scores.shape[-2:], dtype=np.bool_), scores, -np.inf)
     return _softmax_or_zeros(scores if mask is None else scores + mask)
 
 

@@ -76,7 +76,7 @@ def fused_gradient(
         create_graph, original = mode.grad_enabled, {new: old for old, new in renamed.items()}
         saved = {original.get(name, name): value for name, value in kept.items()}
         with nullcontext() if create_graph else _unobserved(), recording(True):
-            operands = [saved.pop("grad_output"), *map(saved.get, of)]
+            operands: list[Any] = [saved.pop("grad_output"), *map(saved.get, of)]
             views = [part.view_as(part) if needed else part for part, needed in zip(operands, needs, strict=True)]
             results = _as_list(formula(views[0], wanted, **saved | dict(zip(of, views[1:], strict=True))))
             used = [(result, grad) for result, grad in zip(results, grads, strict=True) if grad is not None]

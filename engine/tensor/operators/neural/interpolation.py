@@ -40,9 +40,9 @@ def _taps(mode: str, size: int, count: int, factor: float | None, align_corners:
     cell = np.arange(count)[:, None]
     step = (size - 1) / max(count - 1, 1) if align_corners else 1 / factor if factor else size / count
     if mode.startswith("nearest"):
-        source = (cell + 0.5 * (mode != "nearest")).astype(np.float32) * np.float32(step)
-        return Taps(np.minimum(source.astype(int), size - 1), np.ones((count, 1)))
-    source = cell * step if align_corners else (cell + 0.5) * step - 0.5
+        nearest = (cell + 0.5 * (mode != "nearest")).astype(np.float32) * np.float32(step)
+        return Taps(np.minimum(nearest.astype(int), size - 1), np.ones((count, 1)))
+    source: Any = cell * step if align_corners else (cell + 0.5) * step - 0.5
     if mode == "bicubic":
         index = np.floor(source).astype(int) + np.arange(-1, 3)
         away = abs(source - index)
@@ -113,7 +113,7 @@ def interpolate(
     transform = resampling(input, counts, taps_of)
     if mode.startswith("nearest"):
         result = copy_of(
-            lambda array: array[..., *np.ix_(*[taps_of(dim).index[:, 0] for dim in range(rank)])],
+            lambda array: array[..., *np.ix_(*[taps_of(dim).sources[:, 0] for dim in range(rank)])],
             (input,),
             transform.target,
         )

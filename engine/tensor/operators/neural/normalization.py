@@ -12,7 +12,7 @@ from engine import observer
 from engine.autograd.derivatives import Needs
 from engine.layout import Layout, Shape
 from engine.tensor.dtypes import DType, float32
-from engine.tensor.kernels import compute_many
+from engine.tensor.kernels import Form, compute_many
 from engine.tensor.memory_format import suggested_format
 from engine.tensor.operators.neural.declaring import functional, in_format_of, require_floating
 from engine.tensor.operators.neural.fusion import contiguous_like, formatted_like, fused_derivative
@@ -132,7 +132,7 @@ def layer_norm(
         unit, mean, scale = _standardized(x, tuple(range(-len(shape), 0)), eps)
         return _affine(unit, weight, bias, shape), mean, scale
 
-    results = [(input.shape, input._dtype), statistic, statistic]
+    results: list[tuple[Form, DType]] = [(input.shape, input._dtype), statistic, statistic]
     result, mean, scale = compute_many(kernel, (input, weight, bias), results, work=5 * input.numel())
     return layer_norm_backward.record(
         result,
@@ -172,7 +172,7 @@ def group_norm_backward(
     return _flattened(*grads)
 
 
-@functional(in_torch=True, sample=lambda draw: call(draw.tensor((2, 4, 3), "float32"), 2, draw.tensor((4,), "float32")))
+@functional(sample=lambda draw: call(draw.tensor((2, 4, 3), "float32"), 2, draw.tensor((4,), "float32")))
 def group_norm(
     input: Tensor, num_groups: int, weight: Tensor | None = None, bias: Tensor | None = None, eps: float = 1e-5
 ) -> Tensor:
@@ -197,7 +197,7 @@ def group_norm(
         unit, mean, scale = _standardized(x.reshape(batch, num_groups, -1), (2,), eps)
         return _affine(unit.reshape(x.shape), weight, bias, shape), mean[..., 0], scale[..., 0]
 
-    results = [(in_format_of(input, input.shape), input._dtype), statistic, statistic]
+    results: list[tuple[Form, DType]] = [(in_format_of(input, input.shape), input._dtype), statistic, statistic]
     result, mean, scale = compute_many(kernel, (input, weight, bias), results, work=5 * input.numel())
     return group_norm_backward.record(
         result,
@@ -296,7 +296,7 @@ def batch_norm(
         return _affine(unit, weight, bias, shape), mean.ravel(), scale.ravel()
 
     operands = (input, weight, bias, *(() if training else running.values()))
-    results = [(_batch_layout(input, input), input._dtype), statistic, statistic]
+    results: list[tuple[Form, DType]] = [(_batch_layout(input, input), input._dtype), statistic, statistic]
     result, mean, scale = compute_many(kernel, operands, results, work=5 * input.numel())
     if training and running_mean is not None and running_var is not None:
         _blend(running_mean, input, momentum, lambda x: x.mean(axes, np.float64))

@@ -93,7 +93,7 @@ def _unrolled(x: Array, w_ih: Array, w_hh: Array, b_ih: Any, b_hh: Any, hidden: 
 
 def _work(input: Tensor, w_ih: Tensor) -> int:
     steps, batch, inputs = input.shape
-    return steps * (batch * w_ih.size(0) * (8 + (inputs + w_ih.size(0) // 4) // 8) + 2000)
+    return steps * (batch * w_ih.size(0) * (6 + (inputs + w_ih.size(0) // 4) // 16) + 2000)
 
 
 @derivative("MkldnnRnnLayerBackward0", several=True)
@@ -127,7 +127,7 @@ def fused_lstm_backward(
         return to_input, *to_weights, *[rows.sum(0)] * (2 * has_biases), to_hidden, to_cell
 
     results = [(part.shape, part._dtype) for part in inputs if part is not None]
-    found = iter(compute_many(kernel, (*grads, *inputs), results, work=3 * _work(saved["input"], saved["weight0"])))
+    found = iter(compute_many(kernel, (*grads, *inputs), results, work=2 * _work(saved["input"], saved["weight0"])))
     return [None if part is None else next(found) for part in inputs]
 
 

@@ -17,18 +17,18 @@ from engine.tensor.tensor import Tensor
 class Taps(NamedTuple):
     """Both are (outputs, taps). A tap with weight 0 is not there."""
 
-    index: Array
+    sources: Array
     weight: Array
 
     def gather(self, array: Array) -> Array:
         return np.where(
-            self.weight != 0, array[..., self.index] * self.weight.astype(np.result_type(array, np.float32)), 0
+            self.weight != 0, array[..., self.sources] * self.weight.astype(np.result_type(array, np.float32)), 0
         ).sum(-1)
 
     def scatter(self, array: Array, size: int) -> Array:
         total = np.zeros((size, *array.shape[:-1]), array.dtype)
         shares = np.where(self.weight != 0, array[..., None] * self.weight.astype(array.dtype), 0)
-        np.add.at(total, self.index, np.moveaxis(shares, (-2, -1), (0, 1)))
+        np.add.at(total, self.sources, np.moveaxis(shares, (-2, -1), (0, 1)))
         return np.moveaxis(total, 0, -1)
 
 
@@ -58,7 +58,7 @@ def maxima(array: Array, taps: Sequence[Taps]) -> tuple[Array, Array]:
     rank = len(taps)
     positions = np.broadcast_to(np.arange(np.prod(array.shape[-rank:])).reshape(array.shape[-rank:]), array.shape)
     for axis in range(-1, -rank - 1, -1):
-        index = taps[axis].index
+        index = taps[axis].sources
         array, positions = array.swapaxes(axis, -1), positions.swapaxes(axis, -1)
         chosen = index[np.arange(len(index)), array[..., index].argmax(-1)]
         array, positions = (np.take_along_axis(part, chosen, -1).swapaxes(axis, -1) for part in (array, positions))

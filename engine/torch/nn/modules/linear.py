@@ -79,7 +79,8 @@ class Embedding(Layer):
     def from_pretrained(cls, embeddings: Tensor, freeze: bool = True, *options: Any, **named: Any) -> Self:
         if embeddings.dim() != 2:
             raise AssertionError("Embeddings parameter is expected to be 2-dimensional")
-        return cls(*embeddings.shape, *options, **named | {"_weight": embeddings, "_freeze": freeze})
+        named.update(_weight=embeddings, _freeze=freeze)
+        return cls(*embeddings.shape, *options, **named)
 
     def reset_parameters(self) -> None:
         init.normal_(self.weight)

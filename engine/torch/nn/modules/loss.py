@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from engine.tensor.operators.neural.losses import chosen_reduction
 from engine.tensor.tensor import Tensor
@@ -15,6 +15,9 @@ class _Loss(Layer):
 
     _function: ClassVar[Any]
     _shown = ()
+
+    if TYPE_CHECKING:
+        reduction: str
 
     def __post_init__(self) -> None:
         super().__post_init__()

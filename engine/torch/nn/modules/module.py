@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import OrderedDict
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any, Self
+from typing import Any, Self, cast
 
 from engine import observer
 from engine.autograd.hooks import RemovableHandle
@@ -36,6 +36,12 @@ class Module:
                 f"{type(self).__name__}.__init__() takes 1 positional argument but {len(args) + 1} were given"
             )
         vars(self).update(training=True, _parameters={}, _buffers={}, _modules={})
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        for name in ("_apply", "_call_impl", "_load_from_state_dict", "_save_to_state_dict"):
+            if name in vars(cls):  # PyTorch would call it, and nothing here does
+                unsupported(f"nn.Module.{name}")
 
     def _no_forward(self, *input: Any) -> Any:
         raise NotImplementedError(f'Module [{type(self).__name__}] is missing the required "forward" function')
@@ -84,7 +90,7 @@ class Module:
                 raise TypeError(f"cannot assign '{type_name(value)}' as child module '{name}': it is not an nn.Module")
             self._modules[name] = None
         elif isinstance(value, Buffer):
-            self.register_buffer(name, value, value.persistent)
+            self.register_buffer(name, cast(Tensor, value), value.persistent)
         elif name in own.get("_buffers", ()):
             if not (value is None or isinstance(value, Tensor)):
                 raise TypeError(f"cannot assign '{type_name(value)}' as buffer '{name}': it is not a tensor")
@@ -330,7 +336,7 @@ class Module:
         return f"{self._get_name()}(\n  {body}\n)"
 
 
-_LACKING = frozenset(name for name in names_in("torch.nn.Module") or () if not name.startswith("_"))
+_LACKING = frozenset(names_in("torch.nn.Module") or ())
 """Consulted only for a name that neither the class nor the instance has."""
 
 

@@ -104,9 +104,21 @@ class RNNBase(_Recurrent):
         return [f"_l{layer}", f"_l{layer}_reverse"][: 1 + self.bidirectional]
 
     @property
-    def all_weights(self) -> list[list[Tensor]]:
+    def _all_weights(self) -> list[list[str]]:
         suffixes = [suffix for layer in range(self.num_layers) for suffix in self._suffixes(layer)]
-        return [[weight for weight in self._weights(suffix) if weight is not None] for suffix in suffixes]
+        return [[name for name in self._parameters if name.endswith(suffix)] for suffix in suffixes]
+
+    @property
+    def _flat_weights_names(self) -> list[str]:
+        return [name for names in self._all_weights for name in names]
+
+    @property
+    def _flat_weights(self) -> list[Tensor]:
+        return [getattr(self, name) for name in self._flat_weights_names]
+
+    @property
+    def all_weights(self) -> list[list[Tensor]]:
+        return [[getattr(self, name) for name in names] for names in self._all_weights]
 
     def flatten_parameters(self) -> None:
         """Only cuDNN wants the weights in one block; on a CPU there is nothing to do."""

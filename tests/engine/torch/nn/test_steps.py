@@ -61,7 +61,12 @@ def test_a_hook_inside_a_built_in_layer_shows_its_operators(heard):
 
 def test_a_failing_layer_is_reported_and_left(heard):
     x = torch.ones(3)
-    listener = heard(lambda: pytest.raises(RuntimeError, nn.Linear(2, 2), x))
+
+    def misfit():
+        with pytest.raises(RuntimeError):
+            nn.Linear(2, 2)(x)
+
+    listener = heard(misfit)
     assert (listener.operators, listener.modules) == (["Linear failed"], ["Linear", "raised"])
 
 
@@ -80,6 +85,7 @@ def test_an_optimizer_step_is_one_operator(heard):
         (lambda: torch.optim.Adam([torch.ones(1)], differentiable=True), "differentiable"),
         (lambda: nn.ReLU().share_memory(), "share_memory"),
         (lambda: torch.optim.SGD([torch.ones(1)]).register_step_post_hook(print), "register_step_post_hook"),
+        (lambda: type("Custom", (nn.Module,), {"_apply": print}), "_apply"),
         (lambda: nn.CTCLoss(), "CTCLoss"),
     ],
 )
