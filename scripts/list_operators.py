@@ -76,6 +76,7 @@ def _other_names() -> list[str]:
 
 
 def page() -> str:
+    face()  # building it declares the last of the names
     return "\n".join([INTRODUCTION, *_operator_tables(), *_other_names()])
 
 

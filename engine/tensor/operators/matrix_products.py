@@ -291,9 +291,7 @@ def baddbmm_backward(grad: Tensor, needs: Needs, alpha: Number, beta: Number, ba
 )
 def baddbmm(input: Tensor, batch1: Tensor, batch2: Tensor, *, beta: Number = 1, alpha: Number = 1) -> Tensor:
     """`beta * input + alpha * bmm(batch1, batch2)`."""
-    shape = (batch1.size(0), batch1.size(1), batch2.size(2))
-    check_expands(input, shape)
-    _check_added(input, shape)
+    check_expands(input, (batch1.size(0), batch1.size(1), batch2.size(2)))
     if input._dtype is not batch1._dtype:
         raise RuntimeError(f"Input dtypes must be the same, but got {input._dtype.label} and {batch1._dtype.label}")
     result = _added_product("baddbmm", input, batch1, batch2, _check_batches("baddbmm", batch1, batch2), beta, alpha)
