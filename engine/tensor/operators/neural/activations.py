@@ -356,7 +356,9 @@ def glu(input: Tensor, dim: int = -1) -> Tensor:
 
 @fused_derivative("PreluKernelBackward0", ["self", "weight"], _input_first)
 def prelu_backward(grad: Tensor, needs: Needs, self: Tensor, weight: Tensor) -> Any:
-    return grad.where(self > 0, grad * weight), (grad * self).where(self < 0, 0)
+    # At 0 PyTorch takes the value from the left side, but differentiates it as on the right.
+    at_zero = (grad * weight).detach() + (grad - grad.detach())
+    return grad.where(self > 0, (grad * weight).where(self != 0, at_zero)), (grad * self).where(self < 0, 0)
 
 
 @functional(

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from engine.layout import fresh_layout
 from engine.tensor.kernels import copy_of
 from engine.tensor.operators.neural.declaring import functional, require_floating
 from engine.tensor.operators.neural.fusion import linear_derivative
@@ -27,7 +28,9 @@ _RANKS = {
     "trilinear": (3,),
 }
 _NODES = {
-    (mode, rank): linear_derivative(f"Upsample{mode.title().replace('-', '')}{rank}DBackward0", follows_grad=True)
+    (mode, rank): linear_derivative(
+        f"Upsample{mode.title().replace('-', '')}{rank}DBackward0", follows_grad=mode != "bicubic"
+    )
     for mode, ranks in _RANKS.items()
     if mode != "area"
     for rank in ranks
@@ -110,7 +113,7 @@ def interpolate(
     def taps_of(dim: int) -> Taps:
         return _taps(mode, sizes[dim], counts[dim], factors[dim], bool(align_corners))
 
-    transform = resampling(input, counts, taps_of)
+    transform = resampling(input, counts, taps_of)._replace(source=fresh_layout(input.shape))
     if mode.startswith("nearest"):
         result = copy_of(
             lambda array: array[..., *np.ix_(*[taps_of(dim).sources[:, 0] for dim in range(rank)])],

@@ -142,7 +142,7 @@ def _clamped(difference: Tensor, bound: float) -> Tensor:
 def smooth_l1_loss_backward(
     grad: Tensor, needs: Needs, self: Tensor, target: Tensor, reduction: str, beta: float
 ) -> Any:
-    return _clamped(self - target, beta) / beta * _per_element(grad, self, reduction)
+    return (_clamped(self - target, beta) / beta * _per_element(grad, self, reduction)).to(self._dtype)
 
 
 @functional(sample=_two_alike)

@@ -41,6 +41,7 @@ from tests.engine.torch.nn.comparing import assert_same, cases
     F.interpolate(x(2, 3, 2), scale_factor=2)
     F.interpolate(x(2, 3, 2, 2, 2), scale_factor=2, mode='trilinear')
     F.pixel_shuffle(last(2, 8, 2, 2), 2)
+    F.upsample(x(1, 2, 3), scale_factor=2)
     F.pixel_unshuffle(last(2, 8, 2, 2), 2)
     F.unfold(x(2, 3, 4, 4), 2)
     F.fold(x(2, 12, 9), 4, 2)
