@@ -53,6 +53,13 @@ def edge_of(operand: Any) -> Edge:
     return (accumulator_of(operand), 0) if operand._requires_grad else NO_EDGE
 
 
+def gets_gradient(operand: Any) -> bool:
+    """Whether an operand will have an edge. A view taken under `no_grad` says that it requires grad, but has none."""
+    if not isinstance(operand, Tensor):
+        return False
+    return operand._requires_grad or (operand.requires_grad and operand._view_origin not in (NO_GRAD, INFERENCE))
+
+
 def replace_node(tensor: Tensor, node: Node, output_nr: int) -> None:
     """Hooks stay with the old node, which saw the old values. `retain_grad` moves on with the tensor."""
     old = tensor._grad_fn
