@@ -13,6 +13,8 @@ from engine.tensor.operators.neural import (
     normalization,
     patches,
     pooling,
+    probability_losses,
+    rectifiers,
 )
 
 __all__ = [
@@ -28,4 +30,6 @@ __all__ = [
     "normalization",
     "patches",
     "pooling",
+    "probability_losses",
+    "rectifiers",
 ]

@@ -1,4 +1,4 @@
-"""Activation functions. Most save their input; an in-place one saves a copy of it, or else its result."""
+"""Smooth, shrinking and gated activation functions."""
 
 from __future__ import annotations
 
@@ -10,185 +10,38 @@ import numpy as np
 
 from engine.autograd.derivatives import Needs
 from engine.autograd.mode import mode, recording
-from engine.layout import Layout, elementwise_layout, preserved_layout, wrap_dim
+from engine.layout import preserved_layout, wrap_dim
 from engine.tensor.budget import FREE_BELOW
-from engine.tensor.dtype_checks import NUMBERS, require
 from engine.tensor.kernels import Kernel, compute, elementwise
 from engine.tensor.operators.joining import cat
 from engine.tensor.operators.neural.declaring import functional, require_floating
 from engine.tensor.operators.neural.fusion import contiguous_like, fused_derivative
+from engine.tensor.operators.neural.rectifiers import grad_first, input_first, maybe_in_place, on_floats
 from engine.tensor.operators.scalar_arithmetic import plus
 from engine.tensor.operators.underived import record_underived
 from engine.tensor.samples import call
 from engine.tensor.tensor import Tensor
-from engine.tensor.writing import in_place
 
-_SELU_ALPHA, _SELU_SCALE = 1.6732632423543772, 1.0507009873554805
 _GELU_SCALE, _GELU_CUBIC = math.sqrt(2 / math.pi), 0.044715
-
-
-def _apply(forward: Callable[[Tensor], Tensor], input: Tensor, inplace: bool) -> Tensor:
-    return in_place(forward)(input) if inplace else forward(input)
-
-
-def _floating(kernel: Kernel, input: Tensor, kernel_name: str) -> Tensor:
-    require_floating(input, kernel_name)
-    return elementwise(kernel, input)
-
-
-def _grad_first(grad: Tensor, input: Tensor) -> Layout:
-    return elementwise_layout([grad._layout, input._layout])
-
-
-def _input_first(grad: Tensor, input: Tensor) -> Layout:
-    return _grad_first(input, grad)
 
 
 def _sigmoid(x: Any) -> Any:
     return 1 / (1 + np.exp(-x))
 
 
-def _leaky_slope(grad: Tensor, needs: Needs, negative_slope: float, self: Any = None, result: Any = None) -> Tensor:
-    if self is None and negative_slope < 0:
-        raise RuntimeError(
-            "In-place leakyReLu backward calculation is triggered with a negative slope, which loses the sign"
-        )
-    return grad.where((result if self is None else self) > 0, grad * negative_slope)
-
-
-leaky_relu_backward = fused_derivative("LeakyReluBackward0", layout=_input_first)(_leaky_slope)
-leaky_relu_in_place_backward = fused_derivative("LeakyReluBackward1", ["result"], _input_first, result="self")(
-    _leaky_slope
-)
-
-
-@functional(sample=lambda draw: call(draw.x, 0.25))
-def leaky_relu(input: Tensor, negative_slope: float = 0.01, inplace: Any = False) -> Tensor:
-    """The input, scaled down where it is negative."""
-
-    def forward(input: Tensor) -> Tensor:
-        result = _floating(lambda x: np.where(x > 0, x, x * negative_slope), input, "leaky_relu_cpu")
-        if inplace:
-            return leaky_relu_in_place_backward.record(result, (input,), negative_slope=negative_slope, result=result)
-        return leaky_relu_backward.record(result, (input,), negative_slope=negative_slope, self=input)
-
-    return _apply(forward, input, inplace)
-
-
-def _elu_slope(
-    grad: Tensor, needs: Needs, alpha: float, scale: float, input_scale: float, self: Any = None, result: Any = None
-) -> Tensor:
-    if self is None:
-        return (grad * scale).where(result > 0, grad * input_scale * (result + alpha * scale))
-    return (grad * scale).where(
-        self > 0, grad * (input_scale * alpha * scale) * (self.where(self < 0, 0) * input_scale).exp()
-    )
-
-
-_ELU_NODES = {
-    name: [
-        fused_derivative(
-            f"{name}Backward{form}", [saved], _grad_first, "EluBackwardBackward0", **{saved: "self_or_result"}
-        )(_elu_slope)
-        for form, saved in enumerate(["self", "result"])
-    ]
-    for name in ("Elu", "Celu")
-}
-
-
-def _exponential(name: str, input: Tensor, alpha: float, scale: float, input_scale: float, inplace: bool) -> Tensor:
-    def forward(input: Tensor) -> Tensor:
-        result = _floating(lambda x: scale * np.where(x > 0, x, alpha * np.expm1(x * input_scale)), input, "elu_cpu")
-        saved = {"result": result} if inplace else {"self": input}
-        node = _ELU_NODES[name][bool(inplace)]
-        return node.record(result, (input,), alpha=alpha, scale=scale, input_scale=input_scale, **saved)
-
-    return _apply(forward, input, inplace)
-
-
-@functional()
-def elu(input: Tensor, alpha: float = 1.0, inplace: Any = False) -> Tensor:
-    """The input where it is positive, else `alpha * (exp(x) - 1)`."""
-    return _exponential("Elu", input, alpha, 1, 1, inplace)
-
-
-@functional(in_torch=True)
-def selu(input: Tensor, inplace: Any = False) -> Tensor:
-    """ELU, scaled so that it keeps mean and variance."""
-    return _exponential("Elu", input, _SELU_ALPHA, _SELU_SCALE, 1, inplace)
-
-
-@functional(in_torch=True, sample=lambda draw: call(draw.x, 2.0))
-def celu(input: Tensor, alpha: float = 1.0, inplace: Any = False) -> Tensor:
-    """ELU with a slope that is continuous at zero."""
-    if alpha == 0:
-        raise RuntimeError("ZeroDivisionError: alpha cannot be 0 for CELU")
-    return _exponential("Celu", input, alpha, 1, 1 / alpha, inplace)
-
-
-@fused_derivative("HardtanhBackward0", layout=_grad_first)
-def hardtanh_backward(grad: Tensor, needs: Needs, self: Tensor, min_val: float, max_val: float) -> Tensor:
-    return grad.where((self > min_val) & (self < max_val), 0)
-
-
-@functional()
-def hardtanh(input: Tensor, min_val: float = -1.0, max_val: float = 1.0, inplace: Any = False) -> Tensor:
-    """The input, clamped to a range."""
-    if min_val > max_val:
-        raise ValueError(f"min_val ({min_val}) cannot be greater than max_val ({max_val})")
-    if input._dtype.name == "bool":
-        raise RuntimeError("Bool inputs not supported for hardtanh")
-    if not input._dtype.is_signed and min_val <= -1:
-        raise RuntimeError("cannot do hardtanh on an unsigned type with negative limits")
-
-    def forward(input: Tensor) -> Tensor:
-        layout = preserved_layout(input._layout)
-        result = compute(lambda x: np.clip(x, min_val, max_val), (input,), layout, input._dtype)
-        return hardtanh_backward.record(result, (input,), self=input, min_val=min_val, max_val=max_val)
-
-    return _apply(forward, input, inplace)
-
-
-@functional()
-def relu6(input: Tensor, inplace: Any = False) -> Tensor:
-    """The input, clamped between 0 and 6."""
-    return hardtanh(input, 0.0, 6.0, inplace)
-
-
-def _threshold_slope(grad: Tensor, needs: Needs, self: Tensor, threshold: float) -> Tensor:
-    return grad.where(~(self <= threshold), 0)
-
-
-_THRESHOLD_NODES = [
-    fused_derivative(f"ThresholdBackward{form}", layout=_input_first)(_threshold_slope) for form in (0, 1)
-]
-
-
-@functional(in_torch=True, sample=lambda draw: call(draw.tensor(dtype="float32"), 1, 2))
-def threshold(input: Tensor, threshold: float, value: float, inplace: Any = False) -> Tensor:
-    """The input where it is above `threshold`, else `value`."""
-
-    def forward(input: Tensor) -> Tensor:
-        require(NUMBERS, "threshold_cpu", input._dtype)
-        result = elementwise(lambda x: np.where(x <= threshold, value, x), input)
-        return _THRESHOLD_NODES[bool(inplace)].record(result, (input,), self=input, threshold=threshold)
-
-    return _apply(forward, input, inplace)
-
-
 def _plain(
     name: str, summary: str, kernel: Kernel, chain: Callable[[Tensor, Tensor], Tensor], second: str | None
 ) -> Callable[..., Tensor]:
     """Declare an activation without options. `chain(grad, x)` is the gradient of its input."""
-    node = fused_derivative(f"{name.capitalize()}Backward0", layout=_grad_first, second=second)(
+    node = fused_derivative(f"{name.capitalize()}Backward0", layout=grad_first, second=second)(
         lambda grad, needs, self: chain(grad, self)
     )
 
     def forward(input: Tensor) -> Tensor:
-        return node.record(_floating(kernel, input, f"{name}_cpu"), (input,), self=input)
+        return node.record(on_floats(kernel, input, f"{name}_cpu"), (input,), self=input)
 
     def activation(input: Tensor, inplace: Any = False) -> Tensor:
-        return _apply(forward, input, inplace)
+        return maybe_in_place(forward, input, inplace)
 
     activation.__doc__ = summary
     return functional(name)(activation)
@@ -240,7 +93,7 @@ def _erf(x: Any) -> Any:
     return np.copysign(1 - series * np.exp(-x * x), x)
 
 
-@fused_derivative("GeluBackward0", layout=_grad_first)
+@fused_derivative("GeluBackward0", layout=grad_first)
 def gelu_backward(grad: Tensor, needs: Needs, self: Tensor, approximate: str) -> Tensor:
     square = self * self
     if approximate == "none":
@@ -262,11 +115,11 @@ def gelu(input: Tensor, *, approximate: str = "none") -> Tensor:
         return 0.5 * x * (1 + np.tanh(_GELU_SCALE * (x + _GELU_CUBIC * x * x * x)))
 
     return gelu_backward.record(
-        _floating(kernel, input, "GeluKernelImpl"), (input,), self=input, approximate=approximate
+        on_floats(kernel, input, "GeluKernelImpl"), (input,), self=input, approximate=approximate
     )
 
 
-@fused_derivative("SoftplusBackward0", layout=_grad_first)
+@fused_derivative("SoftplusBackward0", layout=grad_first)
 def softplus_backward(grad: Tensor, needs: Needs, self: Tensor, beta: float, threshold: float) -> Tensor:
     return grad.where(self * beta > threshold, grad * (self * beta).sigmoid())
 
@@ -274,7 +127,7 @@ def softplus_backward(grad: Tensor, needs: Needs, self: Tensor, beta: float, thr
 @functional()
 def softplus(input: Tensor, beta: float = 1.0, threshold: float = 20.0) -> Tensor:
     """A smooth ReLU: `log(1 + exp(x))`."""
-    result = _floating(
+    result = on_floats(
         lambda x: np.where(x * beta > threshold, x, np.log1p(np.exp(x * beta)) / beta), input, "softplus_cpu"
     )
     return softplus_backward.record(result, (input,), self=input, beta=beta, threshold=threshold)
@@ -298,8 +151,8 @@ def _shrink_slope(grad: Tensor, needs: Needs, self: Tensor, lambd: float) -> Ten
     return grad.where(self.abs() > lambd, 0)
 
 
-softshrink_backward = fused_derivative("SoftshrinkBackward0", layout=_grad_first)(_shrink_slope)
-hardshrink_backward = fused_derivative("HardshrinkBackward0", layout=_grad_first)(_shrink_slope)
+softshrink_backward = fused_derivative("SoftshrinkBackward0", layout=grad_first)(_shrink_slope)
+hardshrink_backward = fused_derivative("HardshrinkBackward0", layout=grad_first)(_shrink_slope)
 
 
 @functional()
@@ -307,14 +160,14 @@ def softshrink(input: Tensor, lambd: float = 0.5) -> Tensor:
     """The input, moved `lambd` towards zero."""
     if lambd < 0:
         raise RuntimeError(f"lambda must be in range [0, inf), but it is {lambd}")
-    result = _floating(lambda x: x - np.clip(x, -lambd, lambd), input, "softshrink_check")
+    result = on_floats(lambda x: x - np.clip(x, -lambd, lambd), input, "softshrink_check")
     return softshrink_backward.record(result, (input,), self=input, lambd=lambd)
 
 
 @functional(in_torch=True)
 def hardshrink(input: Tensor, lambd: float = 0.5) -> Tensor:
     """The input, with zeros where it is within `lambd` of zero."""
-    result = _floating(lambda x: np.where(abs(x) <= lambd, 0, x), input, "hardshrink_cpu")
+    result = on_floats(lambda x: np.where(abs(x) <= lambd, 0, x), input, "hardshrink_cpu")
     return hardshrink_backward.record(result, (input,), self=input, lambd=lambd)
 
 
@@ -354,7 +207,7 @@ def glu(input: Tensor, dim: int = -1) -> Tensor:
     return glu_backward.record(result, (input,), self=input, dim=dim)
 
 
-@fused_derivative("PreluKernelBackward0", ["self", "weight"], _input_first)
+@fused_derivative("PreluKernelBackward0", ["self", "weight"], input_first)
 def prelu_backward(grad: Tensor, needs: Needs, self: Tensor, weight: Tensor) -> Any:
     # At 0 PyTorch takes the value from the left side, but differentiates it as on the right.
     at_zero = (grad * weight).detach() + (grad - grad.detach())
@@ -372,6 +225,8 @@ def prelu(input: Tensor, weight: Tensor) -> Tensor:
     channels = input.size(1) if input.ndim > 1 else 1
     if weight.numel() not in (1, channels):
         raise RuntimeError(f"Mismatch of parameter numbers and input channel size: {weight.numel()} and {channels}")
+    if weight.ndim > 1:
+        raise RuntimeError(f"prelu: Expected `weight` to be a scalar or a vector, not {weight.ndim}D")
     if weight.ndim != input.ndim:
         weight = weight.reshape([weight.numel() if dim == 1 else 1 for dim in range(input.ndim)])
     result = elementwise(lambda x, slope: np.where(x > 0, x, x * slope), input, weight)
