@@ -21,7 +21,7 @@ LONG_PROGRAMS = {
     "views": """\
 import torch
 x = torch.arange(24).view(2, 3, 4)
-for i in range(340):
+for i in range(420):
     turned = x.permute(2, 0, 1)
     flat = turned.contiguous().view(-1)
     x[0, 0, i % 4] = flat[i % 24]
@@ -32,7 +32,7 @@ from torch import nn
 model = nn.Sequential(nn.Linear(4, 8), nn.ReLU(), nn.Linear(8, 1))
 optimizer = torch.optim.SGD(model.parameters(), lr=0.1)
 x, y = torch.randn(16, 4), torch.randn(16, 1)
-for step in range(110):
+for step in range(120):
     loss = ((model(x) - y) ** 2).mean()
     optimizer.zero_grad()
     loss.backward()
@@ -44,10 +44,11 @@ class Node:
     def __init__(self, parent):
         self.data = np.ones(100)
         self.parent = parent
-nodes = [None]
+nodes = [None] * 40
 for i in range(450):
-    nodes.append(Node(nodes[i // 2]))
-    nodes[-1].me = nodes[-1]
+    node = Node(nodes[i % 5])
+    node.me = node
+    nodes[5 + i % 35] = node
 """,
 }
 
@@ -101,7 +102,7 @@ def main() -> None:
     parser.add_argument("--steps", type=int, default=200, help="steps to draw for each program and tab")
     sample = parser.parse_args().steps
     expect.set_options(timeout=60_000)
-    server = Server()
+    server = Server("--wall-seconds", 80)
     try:
         with sync_playwright() as playwright:
             reader = new_reader(playwright.chromium.launch(executable_path=shutil.which("chromium")), server.url)

@@ -4,11 +4,12 @@ import { lineBadges } from "./badges.js";
 import { fill, html, set } from "./dom.js";
 import { createEditor } from "./editor.js";
 import { motionAllowed } from "./motion.js";
+import { createOutput } from "./output.js";
 import { createPicture } from "./picture.js";
 import { problemCards } from "./problems.js";
 import { createReplay } from "./replay.js";
 import { createSelection } from "./selection.js";
-import { outputAt, problemsOf, stepOfLine, stepOfProblem } from "./story.js";
+import { problemsOf, stepOfLine, stepOfProblem } from "./story.js";
 import { t } from "./text.js";
 
 /** @import { Fix, Spot, Tab, Trace } from "./trace.js" */
@@ -37,11 +38,15 @@ export function createSide({ label, goTo, announce, editing, collectAt }) {
   const editorHost = html("div", { class: "editor" });
   const asides = html("div", { class: "asides" });
   const problems = html("div", { class: "problems" });
-  const printed = html("pre", { tabindex: 0, role: "group", "aria-label": t("page.output.title") });
-  const output = html("div", { class: "card output", hidden: true }, html("h2", {}, t("page.output.title")), printed);
+  const output = createOutput();
   const cards = html("div", { class: "cards", tabindex: 0, role: "group", "aria-label": t("page.details") });
   const code = html("div", { class: "code" }, html("div", { class: "source-bar" }, title, tools), editorHost);
-  const source = html("section", { class: "source", "aria-label": label }, code, fill(cards, asides, problems, output));
+  const source = html(
+    "section",
+    { class: "source", "aria-label": label },
+    code,
+    fill(cards, asides, problems, output.element),
+  );
   const picture = createPicture(asides);
 
   /** @type {Trace | null} */
@@ -122,15 +127,6 @@ export function createSide({ label, goTo, announce, editing, collectAt }) {
     return spots.find((spot) => spot === chosenSpot) ?? spots[0] ?? null;
   }
 
-  /** @param {Trace} trace */
-  function showOutput(trace) {
-    const { earlier, fresh } = outputAt(trace, index);
-    const nothing = !earlier && !fresh && html("span", { class: "muted" }, t("page.output.nothing"));
-    fill(printed, earlier, fresh && html("mark", {}, fresh), nothing);
-    output.hidden = !trace.stdout;
-    if (fresh || earlier) requestAnimationFrame(() => printed.scrollTo(0, printed.scrollHeight));
-  }
-
   return {
     source,
     title,
@@ -176,14 +172,13 @@ export function createSide({ label, goTo, announce, editing, collectAt }) {
           picture.element.scrollIntoView({ block: "nearest" });
         };
         fill(problems, problemCards(next, { show, apply: editing?.applyFix, compare: editing?.compareFix }));
-        showOutput(next);
         if (!next.steps.length && next.error?.line) editor.reveal(next.error.line);
       } else {
         picture.reset(null, notice);
         editor.annotate(null);
         fill(problems);
-        output.hidden = true;
       }
+      output.show(next, index);
       checkStale();
     },
 
@@ -208,7 +203,7 @@ export function createSide({ label, goTo, announce, editing, collectAt }) {
       marked = [];
       annotate();
       if (!stale) editor.reveal(step.line);
-      showOutput(trace);
+      output.show(trace, index);
       const [before, state] = [stateAt(index - 1), stateAt(index)];
       await picture.draw(tab, { index, step, state, before, animate: animate && index > 0 && motionAllowed(), spot });
     },

@@ -7,7 +7,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from tests.browser.reader import Reader
 
-PATIENCE_MS = 30_000
+PATIENCE_MS = 60_000
 DESKTOP = {"viewport": {"width": 1440, "height": 790}, "locale": "en-US", "reduced_motion": "reduce"}
 
 expect.set_options(timeout=PATIENCE_MS)

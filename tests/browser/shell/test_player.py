@@ -1,5 +1,7 @@
 """Stepping through a program: the editor's marks, the timeline, the tabs and the keys."""
 
+import re
+
 import pytest
 from playwright.sync_api import expect
 
@@ -72,6 +74,13 @@ def test_output_is_as_of_the_step_and_an_operator_is_underlined(reader):
     assert "".join(reader.page.locator(".current-span").all_text_contents()).endswith("ones(2, 3)")
     reader.go_to(0)
     expect(output).to_have_text("Nothing printed yet.")
+
+
+def test_long_output_shows_its_end_until_all_is_asked_for(reader):
+    output = reader.paste("print(*range(3000))").page.locator(".output pre").first
+    expect(output).to_have_text(re.compile("^….* 2999\n$"))
+    reader.page.get_by_role("button", name="earlier characters").click()
+    assert output.text_content().split() == [str(number) for number in range(3000)]
 
 
 def test_a_click_on_a_name_goes_to_its_line_and_selects_its_object(reader):
