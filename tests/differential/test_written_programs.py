@@ -77,6 +77,8 @@ torch.testing.assert_close(x, x.t().contiguous().t(), check_stride=True)
 
 WORKING = """\
 x == None
+w * torch.no_grad()(lambda: w[0])()
+torch.cdist(x.log(), x, float("inf"))
 abs(x)
 sum(x)
 2 % x

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from engine.autograd.derivatives import Needs, derivative
+from engine.autograd.history import gets_gradient
 from engine.autograd.saved import wrapped
 from engine.tensor.declare import operator
 from engine.tensor.dtype_checks import NUMBERS, check_fits, refused_in_place, restricted
@@ -17,7 +18,7 @@ from engine.tensor.operators.scalar_arithmetic import scaled
 from engine.tensor.operators.underived import record_underived
 from engine.tensor.samples import Call, Draw, call, with_an_operand
 from engine.tensor.storage import Array, ledger
-from engine.tensor.tensor import Number, Operand, Tensor, tracks
+from engine.tensor.tensor import Number, Operand, Tensor
 from engine.tensor.writing import check_no_overlap
 
 _UNSET: Any = object()
@@ -121,8 +122,8 @@ def mul(input: Operand, other: Operand) -> Tensor:
     return mul_backward.record(
         elementwise(np.multiply, input, other),
         (input, other),
-        other=wrapped(other) if tracks(input) else None,
-        self=wrapped(input) if tracks(other) else None,
+        other=wrapped(other) if gets_gradient(input) else None,
+        self=wrapped(input) if gets_gradient(other) else None,
     )
 
 
@@ -186,7 +187,7 @@ def _with_rounding(draw: Draw) -> Call:
 )
 def div(input: Operand, other: Operand, *, rounding_mode: str | None = _UNSET) -> Tensor:
     """The quotient, as floats unless it is rounded. The dividend is saved only for the divisor's gradient."""
-    saved = {"other": wrapped(other), "self": wrapped(input) if tracks(other) else None}
+    saved = {"other": wrapped(other), "self": wrapped(input) if gets_gradient(other) else None}
     if rounding_mode is _UNSET:
         return div_backward.record(_quotient(input, other, None), (input, other), **saved)
     result = _quotient(input, other, rounding_mode)
@@ -227,7 +228,7 @@ def _declare_remainder(name: str, summary: str, kernel: Kernel, rounding_mode: s
             return record_underived(name, result, [other])
         if not isinstance(other, Tensor):
             return by_number.record(result, [input])
-        saved = {"other": other, "self": input} if tracks(other) else {"other": None, "self": None}
+        saved = {"other": other, "self": input} if gets_gradient(other) else {"other": None, "self": None}
         return by_tensor.record(result, (input, other), **saved)
 
     forward.__doc__ = summary

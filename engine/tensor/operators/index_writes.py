@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from engine.autograd.derivatives import Needs, derivative
+from engine.autograd.history import gets_gradient
 from engine.layout import Shape, broadcast_shapes, preserved_layout, wrap_dim
 from engine.tensor.declare import operator
 from engine.tensor.dtype_checks import check_fits
@@ -19,7 +20,7 @@ from engine.tensor.operators.scattering import Combine, check_sources_apart, ove
 from engine.tensor.operators.underived import check_can_track
 from engine.tensor.samples import Call, Draw, call
 from engine.tensor.storage import Array, ledger
-from engine.tensor.tensor import Number, Operand, Tensor, tracks
+from engine.tensor.tensor import Number, Operand, Tensor
 from engine.tensor.writing import in_place
 
 
@@ -95,7 +96,7 @@ def index_add(input: Tensor, dim: int, index: Tensor, source: Tensor, *, alpha: 
     def add(array: Array, places: Any, new: Array) -> None:
         np.add.at(array, places, cast(alpha, input.dtype) * new)
 
-    saved = {"index": index, "source": source} if tracks(source) else {"index": None, "source": None}
+    saved = {"index": index, "source": source} if gets_gradient(source) else {"index": None, "source": None}
     result = _with_slices(add, input, dim, index, source, input.shape)
     return index_add_backward.record(result, (input, source), alpha=alpha, dim=dim, **saved)
 
@@ -135,7 +136,7 @@ def index_copy(input: Tensor, dim: int, index: Tensor, source: Tensor) -> Tensor
         )
     result = _with_slices(overwrite, input, dim, index, source, input.shape)
     return index_copy_backward.record(
-        result, (input, source), dim=dim, index=index, source=source if tracks(source) else None
+        result, (input, source), dim=dim, index=index, source=source if gets_gradient(source) else None
     )
 
 

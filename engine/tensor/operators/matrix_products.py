@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from engine.autograd.derivatives import Needs, derivative
+from engine.autograd.history import gets_gradient
 from engine.layout import Shape
 from engine.layout.dims import expands_to
 from engine.tensor.declare import operator
@@ -18,7 +19,7 @@ from engine.tensor.operators.underived import check_can_track
 from engine.tensor.refusals import unsupported
 from engine.tensor.samples import Call, Draw, Sample, call
 from engine.tensor.storage import Array, ledger
-from engine.tensor.tensor import Number, Tensor, tracks
+from engine.tensor.tensor import Number, Tensor
 
 
 def shaped(*patterns: str, scaled: bool = False) -> Sample:
@@ -82,7 +83,7 @@ def _added_product(
 
 def opposites(left_name: str, left: Tensor, right_name: str, right: Tensor) -> dict[str, Tensor | None]:
     """Each factor is saved only for the gradient of the other."""
-    return {left_name: left if tracks(right) else None, right_name: right if tracks(left) else None}
+    return {left_name: left if gets_gradient(right) else None, right_name: right if gets_gradient(left) else None}
 
 
 def _check_vectors(left: Tensor, right: Tensor) -> None:

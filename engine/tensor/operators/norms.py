@@ -202,7 +202,9 @@ def _distances(x1: Tensor, x2: Tensor, p: float, by_product: bool) -> Tensor:
         if by_product:
             squares = (a * a).sum(-1)[..., None] + (b * b).sum(-1)[..., None, :] - 2 * a @ b.mT
             return np.sqrt(np.maximum(squares, 0))
-        return np.stack([p_norm(a[..., row, None, :] - b, -1, p) for row in range(a.shape[-2])], -2)
+        gaps = (a[..., row, None, :] - b for row in range(a.shape[-2]))
+        # Unlike the norm, the largest gap passes over NaN.
+        return np.stack([p_norm(np.where(np.isnan(gap), 0, gap) if p == math.inf else gap, -1, p) for gap in gaps], -2)
 
     shape = (*broadcast_shapes(x1.shape[:-2], x2.shape[:-2]), x1.shape[-2], x2.shape[-2])
     return compute(kernel, (x1, x2), shape, x1.dtype, work=math.prod(shape) * x1.shape[-1] // (16 if by_product else 1))

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from engine.autograd.derivatives import Needs, derivative
+from engine.autograd.history import gets_gradient
 from engine.tensor.declare import operator
 from engine.tensor.dtype_checks import FLOATS, INTEGERS, NUMBERS, check_fits, restricted
 from engine.tensor.dtypes import FROM_NUMPY, floating, result_type
@@ -18,7 +19,7 @@ from engine.tensor.operators.scalar_arithmetic import plus, times
 from engine.tensor.operators.underived import record_underived
 from engine.tensor.samples import Call, Draw, call, with_an_operand
 from engine.tensor.storage import Array
-from engine.tensor.tensor import Number, Operand, Tensor, tracks
+from engine.tensor.tensor import Number, Operand, Tensor
 
 
 @derivative("Atan2Backward0")
@@ -44,7 +45,7 @@ def hypot_backward(grad: Tensor, needs: Needs, self: Tensor, other: Tensor, resu
 def hypot(input: Tensor, other: Tensor) -> Tensor:
     """`sqrt(input**2 + other**2)`."""
     result = restricted(FLOATS, "hypot_cpu", np.hypot, input, other)
-    saved = {"other": other if tracks(other) else None, "self": input if tracks(input) else None}
+    saved = {"other": other if gets_gradient(other) else None, "self": input if gets_gradient(input) else None}
     return hypot_backward.record(result, (input, other), result=result, **saved)
 
 
@@ -97,7 +98,7 @@ def copysign(input: Tensor, other: Operand) -> Tensor:
     result = elementwise(np.copysign, input, other, dtype=floating(result_type(input, other)))
     inputs = [input, other] if isinstance(other, Tensor) else [input]
     return _COPYSIGN_BACKWARDS[2 - len(inputs)].record(
-        result, inputs, result=result, self=input if tracks(input) else None, other_sizes=inputs[-1].shape
+        result, inputs, result=result, self=input if gets_gradient(input) else None, other_sizes=inputs[-1].shape
     )
 
 
@@ -153,8 +154,8 @@ def lerp(input: Tensor, end: Tensor, weight: Operand) -> Tensor:
         result = restricted(FLOATS, "lerp_kernel_scalar", lambda a, b: _between(a, b, cast(weight, dtype)), input, end)
         return lerp_backward.record(result, (input, end), weight=weight)
     saved = {
-        "end": end if tracks(weight) else None,
-        "self": input if tracks(weight) else None,
+        "end": end if gets_gradient(weight) else None,
+        "self": input if gets_gradient(weight) else None,
         "weight": weight,
     }
     return lerp_tensor_backward.record(
@@ -181,7 +182,10 @@ def addcmul_backward(grad: Tensor, needs: Needs, tensor1: Tensor, tensor2: Tenso
 def addcmul(input: Tensor, tensor1: Tensor, tensor2: Tensor, *, value: Number = 1) -> Tensor:
     """`input + value * tensor1 * tensor2`."""
     operands = (input, tensor1, tensor2)
-    saved = {"tensor1": tensor1 if tracks(tensor2) else None, "tensor2": tensor2 if tracks(tensor1) else None}
+    saved = {
+        "tensor1": tensor1 if gets_gradient(tensor2) else None,
+        "tensor2": tensor2 if gets_gradient(tensor1) else None,
+    }
     return addcmul_backward.record(_added("addcmul", np.multiply, operands, value), operands, value=value, **saved)
 
 
@@ -198,7 +202,7 @@ def addcdiv(input: Tensor, tensor1: Tensor, tensor2: Tensor, *, value: Number = 
         raise RuntimeError("Integer division with addcdiv is no longer supported: convert an operand to floats.")
     operands = (input, tensor1, tensor2)
     saved = {
-        "tensor1": tensor1 if tracks(tensor2) else None,
+        "tensor1": tensor1 if gets_gradient(tensor2) else None,
         "tensor2": tensor2,
     }
     return addcdiv_backward.record(_added("addcdiv", np.divide, operands, value), operands, value=value, **saved)
