@@ -12,12 +12,15 @@ from engine.tracer.heap.heap import Heap
 _HEADROOM = 1 << 28
 """The counter ignores what is freed while it stands at zero."""
 _FREE_LIST_LENGTH = 80
+_TUPLE_SIZES = [*[1] * 10, *range(1, 21), *range(1, 21)]
+"""Tuples' free lists are far longer, so they get only as many as the tracer has in use at once."""
 
 
 def _fill_free_lists() -> None:
-    """The tracer's lists and dicts would fill these over many steps. Once full, they cannot grow."""
+    """The tracer's temporaries would fill these over many steps. Filled now, they have no need to grow."""
     spare: list[object] = [[] for _ in range(_FREE_LIST_LENGTH)]
     spare += [{} for _ in range(_FREE_LIST_LENGTH)]
+    spare += [tuple([None] * size) for size in _TUPLE_SIZES]
 
 
 class Stillness:
