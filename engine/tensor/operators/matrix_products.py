@@ -156,6 +156,7 @@ def mv_backward(grad: Tensor, needs: Needs, self: Tensor, vec: Tensor) -> Any:
 @operator(sample=shaped("nm", "m"))
 def mv(input: Tensor, vec: Tensor) -> Tensor:
     """A matrix times a vector."""
+    input.size(0)  # a 0-d tensor fails here first
     result = _product("addmv_impl_cpu", input, vec, _check_matrix_and_vector(input, vec))
     return mv_backward.record(result, (input, vec), **opposites("self", input, "vec", vec))
 
