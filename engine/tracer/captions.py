@@ -121,7 +121,10 @@ class Captions:
 
     def _subject(self, place: Site | None, activity: Activity) -> str | Message:
         name = self.heap.names.name_of(activity.inputs[0].id) if activity.inputs else None
-        text = name or (self._text(place.subject) if place and activity.inputs else "")
+        operand = place.subject if place else None
+        if place and isinstance(place.node, ast.Call) and activity.name[:1].isupper():  # a layer, as in `self.fc(x)`
+            operand = place.node.args[0] if place.node.args else None
+        text = name or (self._text(operand) if activity.inputs else "")
         return message("captions.code", text=text) if text else message("captions.its_input")
 
     def _write(self, activity: Activity, target: TensorFacts) -> Message:

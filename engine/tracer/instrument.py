@@ -89,7 +89,9 @@ def _is_docstring(node: ast.stmt) -> bool:
 def _operator_of(node: ast.expr) -> tuple[str, ast.expr | None] | None:
     """The name and first operand of an expression that may be a tensor operator."""
     match node:
-        case ast.Call(func=ast.Attribute(value=ast.Name(id="torch" | "np" | "numpy" | "F"), attr=name), args=args):
+        case ast.Call(
+            func=ast.Attribute(value=ast.Name(id="torch" | "np" | "numpy" | "F" | "nn" | "copy"), attr=name), args=args
+        ):
             return name, args[0] if args else None
         case ast.Call(func=ast.Attribute(value=subject, attr=name)):
             return name, subject

@@ -13,12 +13,12 @@ from engine.tensor.devices import CPU, Device
 from engine.tensor.dtypes import DType
 from engine.tensor.size import Size
 from engine.tensor.storage import Storage, next_serial
-from engine.tensor.tensor import version_of
+from engine.tensor.tensor import VersionCounter, version_of
 from engine.torch.nn.modules.module import Module
 from engine.tracer.heap import memory
 from engine.tracer.heap.atoms import atom_text, draw_as_text
 from engine.tracer.heap.cells import MAX_CELLS, cell_texts, elements, first_values
-from engine.tracer.heap.cpython import array_data, object_at, type_mro, type_name
+from engine.tracer.heap.cpython import array_data, object_at, type_mro, type_name, untrack
 from engine.tracer.heap.memory import ArrayMemory, is_array, is_tensor
 from engine.tracer.heap.outline import Outline, is_program_class, link_attributes
 
@@ -91,6 +91,7 @@ def _dtype_of(owner: Any) -> str:
 
 def _tensor(tensor: Any, identify: Identify) -> Outline:
     outline = _strided(tensor, "tensor", tensor._dtype.name, tensor._dtype.itemsize, identify)
+    _spare_the_census(tensor._layout, tensor._counter)
     facts, storage, base = outline.facts, tensor._storage, tensor._base
     facts["contiguous"] = tensor._layout.is_contiguous()
     facts["requires_grad"] = tensor._requires_grad or (base is not None and base._requires_grad)
@@ -108,6 +109,16 @@ def _tensor(tensor: Any, identify: Identify) -> Outline:
     _link_own_attributes(outline, tensor, ())
     _link_hooks(outline, tensor._hooks)
     return outline
+
+
+def _spare_the_census(*internals: Any) -> None:
+    """These hold only numbers, so they can be in no cycle, yet they outnumber all else that the collector lists."""
+    for each in internals:
+        if issubclass(type(each), tuple):
+            untrack(each)
+            _spare_the_census(*each)
+        elif type(each) is VersionCounter:
+            untrack(each)
 
 
 def _link_own_attributes(outline: Outline, value: Any, internal: tuple[Any, ...]) -> None:
@@ -165,6 +176,7 @@ def _loan(storage: Storage) -> Outline:
 def _node(node: Any, identify: Identify, last_facts: bytes) -> Outline:
     outline = Outline(node, "node")
     facts = outline.facts
+    _spare_the_census(node._outputs)
     facts["sequence"] = node._serial
     if node.line:
         facts["line"] = node.line
