@@ -5,6 +5,7 @@ from random import Random
 import pytest
 from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
+from hypothesis.internal.conjecture import providers
 
 pytest.importorskip("torch", reason="the differential tests compare with real PyTorch, which is not installed")
 
@@ -58,6 +59,13 @@ def test_operators_without_a_sample_agree(name):
     assert Twins().run(WITHOUT_A_SAMPLE[name])
 
 
+@pytest.fixture
+def same_draws_whatever_the_source(monkeypatch):
+    """Hypothesis mixes in the constants of all loaded local code, so any edit would change the seeded programs."""
+    monkeypatch.setattr(providers, "_get_local_constants", providers.Constants)
+
+
+@pytest.mark.usefixtures("same_draws_whatever_the_source")
 @settings(
     max_examples=200,
     derandomize=True,

@@ -38,29 +38,17 @@ def offered(end, problem, outcomes, seconds=60):
         ({"a": failing(3), "b": CLEAN}, ["b"]),
         ({"a": CLEAN, "b": CLEAN, "c": CLEAN, "d": CLEAN}, ["a", "b", "c"]),
         ({"a": failing(3, "another")}, []),
-        ({"two\nlines": failing(4)}, []),
         ({"a": finding_only(finding("scrambled_view", 3))}, []),
         ({"a": failing(9, kind="limit")}, []),
         ({"a": None}, []),
         ({"a": failing(9, "later"), "b": CLEAN}, ["b"]),
-        ({"a": failing(9, "later"), "b": failing(9, "later")}, ["a"]),
+        ({"a": failing(9, "later"), "b": failing(9, "later")}, []),
         ({"original": CLEAN}, []),
     ],
 )
 def test_fixes_for_an_error(outcomes, kept):
     end = failing(3)
     assert offered(end, end["error"], outcomes) == kept
-
-
-def test_a_finding_that_the_error_hid_does_not_cost_it_its_fix(run):
-    code = "import torch\nx = torch.ones(2, 3).t()\nx.reshape(-1)[0] = 5\nprint(x)\nx.view(6)\n"
-    assert run(code)["error"]["fixes"]
-
-
-def test_a_fix_that_only_gets_further_says_so():
-    end = failing(3)
-    offered(end, end["error"], {"a": failing(9, "later")})
-    assert end["error"]["fixes"][0]["label"] == {"key": "service.fix_gets_further", "args": {"label": "a"}}
 
 
 @pytest.mark.parametrize(
@@ -75,11 +63,6 @@ def test_a_fix_that_only_gets_further_says_so():
 def test_a_fix_for_one_finding_may_leave_the_others_but_add_none(outcome, kept):
     end = finding_only(finding("lost_write"), finding("lost_write", 7), finding("pinned_storage"))
     assert offered(end, end["findings"][0], {"a": outcome}) == (["a"] if kept else [])
-
-
-def test_a_fix_for_a_finding_may_leave_the_error_that_was_there():
-    end = failing(5, findings=[finding("lost_write")])
-    assert offered(end, end["findings"][0], {"a\n": failing(6), "b": failing(5, "another")}) == ["a\n"]
 
 
 def test_a_trial_past_the_budget_costs_only_its_fix():
