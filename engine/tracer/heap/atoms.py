@@ -1,7 +1,7 @@
 """Values that are drawn as text and not as boxes. No code of the program's runs to describe one."""
 
 from collections.abc import Callable
-from types import BuiltinFunctionType, EllipsisType, FunctionType, ModuleType, NoneType
+from types import BuiltinFunctionType, EllipsisType, FunctionType, ModuleType, NoneType, NotImplementedType
 from typing import Any
 
 import numpy as np
@@ -24,7 +24,7 @@ def _string(value: str | bytes) -> str:
 
 
 _TEXT: dict[int, Callable[[Any], str]] = {
-    **{id(cls): repr for cls in (NoneType, bool, float, complex, EllipsisType)},
+    **{id(cls): repr for cls in (NoneType, bool, float, complex, EllipsisType, NotImplementedType)},
     **{id(cls): lambda value: shorten(str(value)) for cls in np.sctypeDict.values() if cls is not np.void},
     **{id(type(np.dtype(cls))): str for cls in np.sctypeDict.values() if cls is not np.void},
     id(int): _integer,

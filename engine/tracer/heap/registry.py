@@ -12,12 +12,13 @@ from engine.tracer.heap import tensors
 from engine.tracer.heap.atoms import atom_text, library_text
 from engine.tracer.heap.census import Census
 from engine.tracer.heap.changes import Changes
-from engine.tracer.heap.cpython import object_at
+from engine.tracer.heap.cpython import object_at, refcount
 from engine.tracer.heap.outline import Outline, outline_object
 from engine.tracer.heap.record import Record
 from engine.tracer.heap.watchers import Watchers
 
 _MAX_FIELDS = 16
+_IMMORTAL = 2**29
 _DESCRIBE_WORK = 100
 """Describing an object costs about as much as a census of this many."""
 
@@ -69,6 +70,8 @@ class Registry:
         if atom_text(value) is not None or address == self.program_globals or issubclass(cls, ModuleType):
             return 0
         if not self.census.has(address) if listed else issubclass(cls, type) or (cls is tuple and not value):
+            return 0
+        if address > 0 and refcount(address) >= _IMMORTAL:
             return 0
         if len(self.records) >= self.max_objects and not tensors.is_memory(value):
             self.overflowed = True
