@@ -47,7 +47,7 @@ class Settings(BaseSettings):
     """Size of a program."""
     max_nesting: int = Field(default=200, gt=0)
     """Depth of a program's syntax tree."""
-    cpu_seconds: float = Field(default=5, gt=0, le=3600)
+    cpu_seconds: float = Field(default=8, gt=0, le=3600)
     """Processor time of a run."""
     wall_seconds: float = Field(default=15, gt=0, le=3600)
     """Clock time of a run."""

@@ -30,6 +30,7 @@ class Hooks:
         self.after_step: Callable[[], None] | None = None
         """Work that had to wait until the step being written was whole."""
         self._on_fault = on_fault
+        self._is_plain = not steps.source.uses_tensors
         self._collecting = False
         self._requested = False
         self._cause = ""
@@ -54,6 +55,10 @@ class Hooks:
     def statement(self, index: int) -> None:
         steps, site = self.steps, self.sites[index]
         steps.statements += 1
+        budget = steps.budget
+        if self._is_plain and budget.skipped < budget.gap and index in budget.visited:  # the hot path of a long loop
+            budget.skipped += site.kind != "settle"
+            return
         if site.kind == "for" or site.kind == "while":
             self.scopes.iterate(index)
         if self.arrays.busy:
@@ -134,11 +139,11 @@ class Hooks:
             if cause != "requested":
                 self.steps.take(site, frames, [], optional=True)
             self._collection = Collection(self.steps.heap, generation, cause)
+        self.steps.heap.collected = True
         self.steps.heap.census.note_births()
 
     def _after_collection(self, site: Site, frames: list[Any], _: list[Any]) -> None:
         steps, collection, self._collection = self.steps, self._collection, None
-        steps.heap.collected = True
         if collection is None:
             steps.heap.census.note_births()
             return

@@ -15,8 +15,8 @@ from engine.tracer.hooks import Hooks
 from engine.tracer.instrument import Site
 from engine.tracer.stack import current_line, program_frame
 
-_BACKWARD, _LAYER = -2, -3
-"""The places of these steps, to the budget."""
+_LAYER, _BACKWARD = -2, -3
+"""The places of these steps, to the budget. Backward has one for each line of the forward pass."""
 _MAX_OPERANDS = 64
 _STORAGE, _STORAGE_BYTES = (events.TensorFacts._fields.index(name) for name in ("storage", "storage_bytes"))
 
@@ -160,7 +160,7 @@ class Recorder(Observer):
     def node_ran(self, node: Any, incoming: Sequence[Any], outgoing: Sequence[Any]) -> None:
         self._passes[-1][0] += 1
         self.registry.dirty.add(node._serial)
-        if self.hooks.admits(_BACKWARD):
+        if self.hooks.admits(_BACKWARD - (node.line or 0)):
             self.hooks.step(self._node_step, Site("backward", current_line()), [node], node, incoming, outgoing)
         self._end_operator()
 

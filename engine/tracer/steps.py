@@ -77,8 +77,7 @@ class Steps:
         return self.budget.has_room and not self.job.trial
 
     def skip(self, optional: bool) -> None:
-        if not optional:
-            self.budget.skip()
+        self.budget.skipped += not optional
         if self.activity.operators:
             self.activity.clear()
 
@@ -134,8 +133,8 @@ class Steps:
             step["tab"] = tab
         if changes.depth:
             step["depth"] = changes.depth
-        if self.budget.skipped:
-            step["skipped"], self.budget.skipped = self.budget.skipped, 0
+        if skipped := self.budget.keep():
+            step["skipped"] = skipped
         self._add_activity(step, changes)
         text = orjson.dumps({"step": step})
         self.flush_output()

@@ -18,6 +18,8 @@ from engine.tracer.heap.outline import is_program_class
 from engine.tracer.heap.registry import Registry
 from engine.tracer.heap.survey import survey
 
+_SELF_REPORTING = ("tensor", "array", "storage", "node")
+"""Changes to these are told by the engine or polled, so skipped steps hide none."""
 _CYCLE_SEARCH = 3000
 """Objects that one step may visit in looking for the cycles it closed."""
 
@@ -115,13 +117,15 @@ class Heap:
         self.census.take([*temporaries, *(value for scope in scopes for value in scope.values())], registry.unlisted)
         survey(registry, changes, self.collected, self.unreachable)
         if thorough:
-            registry.dirty.update(self.records)
+            registry.dirty.update(each for each in self.records if self.records[each].kind not in _SELF_REPORTING)
         self.names.observe(frames, scopes, changes)
         while temporaries:
             registry.identify(temporaries.pop())
         registry.describe_pending(changes)
         for address in self.census.born:
-            if address not in registry.serial_at and self.census.has(address) and _is_programs(object_at(address)):
+            # Births noted before a collection may have died since.
+            is_stray = address not in registry.serial_at and (not self.collected or self.census.has(address))
+            if is_stray and _is_programs(object_at(address)):
                 registry.identify(object_at(address))
         if thorough:
             registry.describe_pending(changes)

@@ -189,14 +189,12 @@ def _node(node: Any, identify: Identify, last_facts: bytes) -> Outline:
         facts["variable"] = str(identify(node.variable))
         outline.link("variable", node.variable)
     _link_hooks(outline, node._hooks)
-    outline.parts.append(node._saved)
     # A custom Function's node is its ctx, on which the program can put anything.
     _link_own_attributes(outline, node, (node._saved,))
     earlier = orjson.loads(last_facts).get("saved", ()) if last_facts else ()
     facts["saved"] = []
     released = False
     for name, saved in node._saved_tensors():
-        outline.parts.append(saved)
         released = released or saved.released
         if saved.tensor is not None:
             facts["saved"].append(_saved(outline, name, saved, identify))
