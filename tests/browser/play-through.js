@@ -2,6 +2,8 @@
 
 const TABS = ["layout", "autograd", "references"];
 const SLACK = 1;
+/** Every step is drawn. Measuring costs more than drawing, so a long trace is measured at intervals. */
+const MOST_MEASURED = 30;
 
 function faultsIn(host) {
   const faults = [];
@@ -38,8 +40,11 @@ export async function playThrough(trace, tabs = TABS) {
     ["loading", "replay", "selection"].map((name) => import(new URL(`../player/${name}.js`, main))),
   );
   const hosts = document.querySelector(".view-hosts");
+  // Hidden elements are laid out but not painted, which saves time.
+  hosts.style.visibility = "hidden";
   const stateAt = createReplay(trace.steps);
   const spots = [trace.error, ...trace.findings].flatMap((problem) => problem?.spot ?? []);
+  const stride = Math.ceil(trace.steps.length / MOST_MEASURED);
   const ignore = () => {};
   const report = { faults: [], boxes: {} };
   for (const tab of tabs) {
@@ -56,7 +61,7 @@ export async function playThrough(trace, tabs = TABS) {
     for (const [index, step] of trace.steps.entries()) {
       const spot = spots.find((each) => each.step === index) ?? null;
       await view.draw({ index, step, before: stateAt(index - 1), state: stateAt(index), animate: false, spot });
-      if (!changed && !changes.takeRecords().length) continue;
+      if ((trace.steps.length - 1 - index) % stride || (!changed && !changes.takeRecords().length)) continue;
       changed = false;
       const { faults, count } = faultsIn(host);
       report.boxes[tab] += count;

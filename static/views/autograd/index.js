@@ -10,7 +10,8 @@ import { frameworkGraph } from "./framework-graph.js";
 import { recognise } from "./framework.js";
 import { describe } from "./panel.js";
 import { surveyScopes } from "./scopes.js";
-import { savedBytes, scopeTitle, TorchGraph } from "./torch-graph.js";
+import { TorchGraph } from "./torch-graph.js";
+import { savedBytes, scopeTitle } from "./wording.js";
 
 /** @import { Trace } from "../../player/trace.js" */
 /** @import { Cast } from "../graph/cast.js" */

@@ -1,13 +1,14 @@
 // The picture of PyTorch's graph: nodes in a row, the tensors that lead to them above, and what they saved below.
 
 import { formatBytes, formatTuple, t } from "../../player/text.js";
-import { briefly, bytesOf, valuesText } from "../graph/cast.js";
+import { briefly, valuesText } from "../graph/cast.js";
 import { append, emptyPicture, joinParallel, marksOf } from "../graph/picture.js";
 import { passAt } from "./pass.js";
-import { bundleNodes, isIteration, labelOf, PARAMETERS } from "./scopes.js";
+import { bundleNodes } from "./scopes.js";
 import { pathsFromNames } from "./tensor-names.js";
+import { gradientText, savedBytes, scopeTitle } from "./wording.js";
 
-/** @import { Gradient, HeapObject, Saved, Step } from "../../player/trace.js" */
+/** @import { HeapObject, Saved, Step } from "../../player/trace.js" */
 /** @import { Cast } from "../graph/cast.js" */
 /** @import { Box, Link, Picture } from "../graph/picture.js" */
 /** @import { Pass } from "./pass.js" */
@@ -17,27 +18,6 @@ import { pathsFromNames } from "./tensor-names.js";
 
 const MOST_SAVED = 3;
 const MOST_LONE_LEAVES = 8;
-
-/** @param {Gradient} gradient */
-const gradientText = (gradient) => briefly(gradient.text) || formatTuple(gradient.shape);
-
-/** @type {(scope: string, survey: Survey) => string} */
-export function scopeTitle(scope, { turns }) {
-  if (scope === PARAMETERS) return t("graphs.autograd.parameters");
-  return isIteration(scope) ? `${labelOf(scope)} #${turns.get(scope)}` : labelOf(scope);
-}
-
-/**
- * The bytes that some nodes still keep, each storage once.
- * @type {(cast: Cast, nodes: Iterable<string>) => number}
- */
-export function savedBytes(cast, nodes) {
-  const kept = [...nodes].filter((id) => !cast.freed.has(id)).flatMap((id) => cast.objects.get(id)?.saved ?? []);
-  return bytesOf(
-    cast,
-    kept.flatMap((saved) => (saved.released ? [] : (saved.storage ?? []))),
-  );
-}
 
 /** Builds the picture of one step. */
 export class TorchGraph {

@@ -9,8 +9,9 @@ import { LINE_HEIGHT, paddingOf } from "./ruler.js";
 /** @import { Box, Link, NameTable, Picture } from "./picture.js" */
 /** @import { Placement } from "./place.js" */
 /** @import { Outline } from "./regions.js" */
-/** @import { Rect, Route } from "./route.js" */
+/** @import { Point, Route } from "./route.js" */
 /** @import { TextRuler } from "./ruler.js" */
+/** @import { Size } from "./scene.js" */
 
 const NOWHERE = { x: 0, y: 0, width: 0, height: 0 };
 const APPEAR = { opacity: [0, 1] };
@@ -31,14 +32,14 @@ export function createPainter(content, ruler, motion) {
   content.append(regions, frames, links, labels, boxes);
   /** @type {WeakMap<Element, string>} what each element was last drawn from */
   const drawnFrom = new WeakMap();
-  /** @type {WeakMap<Element, Rect>} */
+  /** @type {WeakMap<Element, Point>} */
   const positions = new WeakMap();
   let animate = false;
   let glided = false;
 
   /**
-   * Keeps one group for each item, and refills it when the item changes.
-   * @template {{ id: string }} T
+   * Keeps one group for each item. It is refilled when the item changes, and only moved when just its place does.
+   * @template {{ id: string, at?: Point }} T
    * @param {Element} layer
    * @param {T[]} items
    * @param {(group: SVGGElement, item: T, isNew: boolean) => void} draw
@@ -48,7 +49,8 @@ export function createPainter(content, ruler, motion) {
       key: (item) => item.id,
       create: () => svg("g"),
       update(group, item, isNew) {
-        const source = JSON.stringify(item);
+        if (item.at) moveTo(group, item.at);
+        const source = JSON.stringify({ ...item, at: null });
         if (drawnFrom.get(group) === source) return;
         drawnFrom.set(group, source);
         draw(group, item, isNew);
@@ -62,20 +64,20 @@ export function createPainter(content, ruler, motion) {
     });
   }
 
-  /** @type {(group: SVGGElement, rect: Rect) => void} */
-  function moveTo(group, rect) {
+  /** @type {(group: SVGGElement, to: Point) => void} */
+  function moveTo(group, to) {
     const from = positions.get(group);
-    positions.set(group, rect);
-    set(group, { transform: `translate(${rect.x} ${rect.y})` });
-    if (!animate || !from || (from.x === rect.x && from.y === rect.y)) return;
+    if (from?.x === to.x && from.y === to.y) return;
+    positions.set(group, to);
+    set(group, { transform: `translate(${to.x} ${to.y})` });
+    if (!animate || !from) return;
     glided = true;
-    const transform = [from, rect].map(({ x, y }) => `translate(${x}px, ${y}px)`);
+    const transform = [from, to].map(({ x, y }) => `translate(${x}px, ${y}px)`);
     motion.animate(group, { transform }, { duration: GLIDE_MS });
   }
 
-  /** @type {(group: SVGGElement, item: { box: Box, rect: Rect }) => void} */
-  function drawBox(group, { box, rect }) {
-    const { width, height } = rect;
+  /** @type {(group: SVGGElement, item: Size & { box: Box }) => void} */
+  function drawBox(group, { box, width, height }) {
     const room = width - paddingOf(box);
     const top = (height - LINE_HEIGHT * box.lines.length) / 2 + 4;
     const description = [
@@ -125,7 +127,6 @@ export function createPainter(content, ruler, motion) {
 
       "aria-expanded": box.opens ? false : null,
     });
-    moveTo(group, rect);
     if (animate && count && countBefore && countBefore !== count.textContent) {
       motion.animate(count, { transform: ["scale(1.6)", "scale(1)"] });
     }
@@ -146,9 +147,8 @@ export function createPainter(content, ruler, motion) {
     return svg("g", { class: "graph-tag" }, shape, svg("text", { x: x + width / 2, y: y + 7 }, fitted));
   }
 
-  /** @type {(group: SVGGElement, item: { frame: NameTable, rect: Rect, tops: number[] }) => void} */
-  function drawFrame(group, { frame, rect, tops }) {
-    const { width, height } = rect;
+  /** @type {(group: SVGGElement, item: Size & { frame: NameTable, tops: number[] }) => void} */
+  function drawFrame(group, { frame, width, height, tops }) {
     const rows = frame.rows.map((row, index) =>
       svg(
         "g",
@@ -160,7 +160,6 @@ export function createPainter(content, ruler, motion) {
     const title = svg("text", { class: "graph-frame-title", x: 12, y: 20 }, ruler.fit(frame.title, "line", width - 20));
     fill(group, svg("rect", { class: "graph-outline", width, height, rx: 7 }), title, rows);
     set(group, { class: "graph-frame", "data-box": frame.id });
-    moveTo(group, rect);
   }
 
   /** @type {(group: SVGGElement, item: { link: Link, route: Route }, isNew: boolean) => void} */
@@ -175,14 +174,13 @@ export function createPainter(content, ruler, motion) {
     if (moved && animate && glided) motion.animate(group, APPEAR, { delay: GLIDE_MS / 2 });
   }
 
-  /** @type {(group: SVGGElement, item: { link: Link, route: Route }) => void} */
-  function drawLabel(group, { link, route }) {
-    const text = ruler.fit(link.label, "line", Math.max(route.room - 10, SHORT_LABEL));
+  /** @type {(group: SVGGElement, item: { link: Link, room: number }) => void} */
+  function drawLabel(group, { link, room }) {
+    const text = ruler.fit(link.label, "line", Math.max(room - 10, SHORT_LABEL));
     const width = ruler.width(text, "line") + 10;
     const shape = svg("rect", { x: -width / 2, y: -9, width, height: 17, rx: 5 });
     fill(group, shape, svg("text", { y: 4 }, text), text !== link.label && svg("title", {}, link.label));
     set(group, { class: classes("graph-label", link.marks) });
-    moveTo(group, { ...NOWHERE, ...route.label });
   }
 
   /** @type {(group: SVGGElement, outline: Outline) => void} */
@@ -220,15 +218,18 @@ export function createPainter(content, ruler, motion) {
   return function paint(picture, placement, withMotion) {
     [animate, glided] = [withMotion, false];
     /** @param {string} id */
-    const rectOf = (id) => placement.rects.get(id) ?? NOWHERE;
+    function placed(id) {
+      const { x, y, width, height } = placement.rects.get(id) ?? NOWHERE;
+      return { id, at: { x, y }, width, height };
+    }
     const boxGroups = sync(
       boxes,
-      picture.boxes.map((box) => ({ id: box.id, box, rect: rectOf(box.id) })),
+      picture.boxes.map((box) => ({ ...placed(box.id), box })),
       drawBox,
     );
     const tables = picture.frames.map((frame) => {
-      const rect = rectOf(frame.id);
-      return { id: frame.id, frame, rect, tops: frame.rows.map((row) => rectOf(row.id).y - rect.y) };
+      const table = placed(frame.id);
+      return { ...table, frame, tops: frame.rows.map((row) => placed(row.id).at.y - table.at.y) };
     });
     sync(frames, tables, drawFrame);
     const routed = picture.links.flatMap((link) => {
@@ -238,7 +239,7 @@ export function createPainter(content, ruler, motion) {
     const linkGroups = sync(links, routed, drawLink);
     const labelGroups = sync(
       labels,
-      routed.filter(({ link }) => link.label),
+      routed.flatMap(({ id, link, route }) => (link.label ? [{ id, link, at: route.label, room: route.room }] : [])),
       drawLabel,
     );
     const outlines = outlineRegions(picture, placement, (text) => ruler.width(text, "line"));

@@ -89,7 +89,8 @@ export function explain(picture, id, { selection, collectAt }, toggle) {
   const names = [cast.state, ...cast.state.frames].flatMap((scope) =>
     Object.keys(scope.names).filter((name) => scope.names[name] === id),
   );
-  const others = object.refcount - referrers.length - names.length;
+  // A storage counts the views on it, and a class its instances, neither of which is a link of its own.
+  const others = ["storage", "class"].includes(object.kind) ? 0 : object.refcount - referrers.length - names.length;
   const holders = [
     ...names.map(code),
     ...referrers

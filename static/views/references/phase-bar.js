@@ -10,9 +10,14 @@ import { PHASES } from "./collection.js";
 
 /** @param {(phase: Phase) => void} choose */
 export function createPhaseBar(choose) {
-  const buttons = PHASES.map((phase, index) =>
-    button(`${index + 1} ${t(`graphs.collection.phase.${phase}`)}`, () => choose(phase), { "data-phase": phase }),
-  );
+  const buttons = PHASES.map((phase, index) => {
+    const words = html("span", { class: "references-phase-name" }, t(`graphs.collection.phase.${phase}`));
+    return fill(
+      button("", () => choose(phase), { "data-phase": phase }),
+      `${index + 1} `,
+      words,
+    );
+  });
   const element = html(
     "div",
     { class: "references-phases", role: "group", "aria-label": t("graphs.collection.phases") },
