@@ -22,7 +22,7 @@ def play(reader):
 @pytest.mark.parametrize("folder", sorted(path.name for path in CASES.iterdir()))
 def test_programs_play_without_errors_overlaps_or_clipped_labels(folder, play, reader, server):
     faults, drawn = {}, 0
-    for path in sorted((CASES / folder).glob("*.py")):
+    for path in sorted(path for path in (CASES / folder).iterdir() if path.suffix in (".py", ".txt")):
         response = server.http.post("/api/v1/run", json={"code": path.read_text(encoding="utf-8")})
         report = play(response.raise_for_status().text)
         drawn += sum(report["boxes"].values())
