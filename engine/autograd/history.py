@@ -73,7 +73,8 @@ def _check_history_can_change(view: Tensor, what: str) -> None:
     if origin is None:
         return
     if view._grad_fn is not None:
-        subject = f"Output {view._output_nr} of {view._grad_fn.name().partition('Backward')[0]} is a view"
+        operator = view._grad_fn.name().rpartition("Backward")[0]
+        subject = f"Output {view._output_nr} of {operator} is a view"
     elif origin in (NO_GRAD, INFERENCE):
         subject = f"A view was created in {origin} mode"
     else:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from inspect import CO_VARARGS, CO_VARKEYWORDS
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
@@ -29,8 +29,14 @@ def type_name(value: Any) -> str:
     )
 
 
+def refuse_uninitialized(*args: Any, **kwargs: Any) -> NoReturn:
+    raise ValueError("Attempted to use an uninitialized parameter. Run a batch through the lazy layer first.")
+
+
 def _tensor(value: Any) -> Any:
-    return value if isinstance(value, Tensor) else _REFUSED
+    if not isinstance(value, Tensor):
+        return _REFUSED
+    return value if value._has_shape else refuse_uninitialized()
 
 
 def _integer(value: Any) -> Any:
@@ -51,7 +57,7 @@ def _number(value: Any) -> Any:
 
 
 def _operand(value: Any) -> Any:
-    return value if isinstance(value, Tensor) else _number(value)
+    return _tensor(value) if isinstance(value, Tensor) else _number(value)
 
 
 def _each(convert: Callable[[Any], Any], value: Any) -> Any:

@@ -2,8 +2,8 @@
 
 MAX_ELEMENTS = 2**22
 """In one storage."""
-MAX_LIVE_BYTES = 160 * 2**20
-MAX_WORK = 400_000_000
+MAX_LIVE_BYTES = 192 * 2**20
+MAX_WORK = 1_400_000_000
 """Counted in elements read or written, each about a nanosecond or a few."""
 FREE_BELOW = 4096
 """Small tensors always have their values, however long the loop."""

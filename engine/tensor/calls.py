@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 from engine import observer
@@ -37,6 +38,16 @@ def as_one_operator(name: str, function: Callable[..., Any], args: tuple[Any, ..
         return result
     finally:
         nesting.inside = False
+
+
+def release_frames(failure: BaseException) -> None:
+    """PyTorch's operators are C++, so a traceback holds none of their arguments. Empty the engine's finished frames."""
+    entry = failure.__traceback__
+    while entry is not None:
+        if entry.tb_frame.f_globals.get("__name__", "").startswith("engine."):
+            with suppress(RuntimeError):  # still running
+                entry.tb_frame.clear()
+        entry = entry.tb_next
 
 
 def one_operator(name: str) -> Callable[[Function], Function]:

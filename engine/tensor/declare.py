@@ -9,10 +9,12 @@ from typing import Any, Literal, TypeVar
 import numpy as np
 
 from engine.tensor.arguments import Mismatch, Signature, is_operand
-from engine.tensor.calls import as_one_operator, nesting
+from engine.tensor.calls import as_one_operator, nesting, release_frames
 from engine.tensor.native import NativeMethod, read_only
+from engine.tensor.old_signatures import OLD_ORDERS, in_todays_order
 from engine.tensor.out_forms import write_out
-from engine.tensor.real_names import fits_no_single_signature
+from engine.tensor.python_wrappers import as_wrapper_reports
+from engine.tensor.real_names import fits_no_single_signature, is_written_in_python
 from engine.tensor.samples import Sample, alone
 from engine.tensor.subclasses import keeping_subclass
 from engine.tensor.tensor import Tensor
@@ -77,7 +79,7 @@ def operator(
             if method:
                 _attach(spelling, forward, signature)
             for module in modules:
-                FUNCTIONS.setdefault(module, {})[spelling] = _entry(spelling, forward, signature, as_method=False)
+                FUNCTIONS.setdefault(module, {})[spelling] = _entry(spelling, forward, signature, False, module=module)
             if overwrite is not None:
                 _attach(f"{spelling}_", overwrite, signature)
                 FUNCTIONS.setdefault("torch", {})[f"{spelling}_"] = getattr(Tensor, f"{spelling}_")
@@ -95,12 +97,21 @@ def operator(
 
 
 def _entry(
-    name: str, forward: Callable[..., Any], signature: Signature, as_method: bool, is_step: bool = True
+    name: str,
+    forward: Callable[..., Any],
+    signature: Signature,
+    as_method: bool,
+    is_step: bool = True,
+    module: str = "torch",
 ) -> Callable[..., Any]:
     """What the program calls: checks the arguments, runs `forward` and reports the call."""
+    has_old_order = name in OLD_ORDERS
+    is_native = not is_written_in_python("torch.Tensor" if as_method else module, name)
 
     def checked(*args: Any, **kwargs: Any) -> Any:
         out = kwargs.pop("out", None) if kwargs and not as_method and "out" not in signature.keywords else None
+        if has_old_order and len(args) > len(signature.positional) and not kwargs:
+            args, kwargs = in_todays_order(name, args)
         try:
             args, kwargs = signature.bind(name, as_method, args, kwargs)
             if out is not None:
@@ -110,12 +121,19 @@ def _entry(
             problem = str(mismatch)
         if fits_no_single_signature(name, as_method, len(args) + len(kwargs) - as_method):
             problem = f"{name}() received an invalid combination of arguments - {problem}"
-        raise TypeError(problem)
+        raise TypeError(as_wrapper_reports(name, args, problem))
 
-    def reporting(*args: Any, **kwargs: Any) -> Any:
-        return checked(*args, **kwargs) if nesting.inside else as_one_operator(name, checked, args, kwargs)
+    def entry(*args: Any, **kwargs: Any) -> Any:
+        if nesting.inside:
+            return checked(*args, **kwargs)
+        try:
+            return as_one_operator(name, checked, args, kwargs) if is_step else checked(*args, **kwargs)
+        except Exception as failure:
+            if is_native:
+                release_frames(failure)
+                del args, kwargs
+            raise
 
-    entry = reporting if is_step else checked
     entry.__name__ = entry.__qualname__ = name
     entry.__doc__, entry.__module__ = forward.__doc__, "torch"
     return entry
@@ -152,7 +170,10 @@ def _binary(entry: Callable[..., Any], signature: Signature) -> Callable[[Tensor
         if isinstance(other, np.ndarray) and entry.__name__ == "eq":  # the one symbol that takes an array itself
             other = FUNCTIONS["torch"]["from_numpy"](other)
         fits = isinstance(other, Tensor) or (not tensors_only and is_operand(other))
-        return entry(self, other) if fits else NotImplemented
+        try:
+            return entry(self, other) if fits else NotImplemented
+        finally:
+            del self, other  # or a traceback would hold them
 
     return apply
 

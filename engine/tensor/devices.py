@@ -16,7 +16,7 @@ class Device(metaclass=NativeType):
     type: str
     index: int | None
 
-    def __init__(self, type: Any, index: int | None = None) -> None:
+    def __new__(cls, type: Any, index: int | None = None) -> Device:
         if isinstance(type, Device):
             type, index = type.type, type.index
         elif isinstance(type, int) and not isinstance(type, bool):
@@ -30,7 +30,9 @@ class Device(metaclass=NativeType):
             unsupported(f"torch.device('{name}')")
         if name not in _OFFERED:
             raise RuntimeError(f"Expected one of cpu, cuda, mps or meta as the device type, not: {name}")
-        self.type, self.index = name, int(number) if colon else index
+        device = object.__new__(cls)  # only now, so that a traceback never holds half a device
+        device.type, device.index = name, int(number) if colon else index
+        return device
 
     def __str__(self) -> str:
         return self.type if self.index is None else f"{self.type}:{self.index}"

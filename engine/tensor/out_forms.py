@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from engine.autograd.mode import mode
+from engine.layout import Layout, fresh_layout
 from engine.tensor.refusals import unsupported_argument
 from engine.tensor.results import NamedResult, named_result
 from engine.tensor.tensor import Tensor, tracks
@@ -40,6 +41,13 @@ def _named_for_out(result_type: type[NamedResult]) -> type[NamedResult]:
     return named_result(f"{result_type.__name__.rpartition('.')[2]}_out", *result_type.__match_args__)
 
 
+def _resized_layout(name: str, result: Tensor, args: Sequence[Any], kwargs: dict[str, Any]) -> Layout:
+    """`stack` resizes its target before it looks at the inputs' strides, unless the new dim is the last."""
+    if name == "stack" and (args[1] if len(args) > 1 else kwargs.get("dim", 0)) not in (-1, result.ndim - 1):
+        return fresh_layout(result.shape)
+    return result._layout
+
+
 def write_out(name: str, forward: Callable[..., Any], out: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
     """An `out` of another shape is resized, and then takes the result's strides."""
     if not _follows_the_common_rule(name, args, kwargs):
@@ -58,7 +66,7 @@ def write_out(name: str, forward: Callable[..., Any], out: Any, args: Sequence[A
     for target, result in zip(targets, results, strict=True):
         check_castable(result, target)
         if target._layout.shape != result._layout.shape:
-            layout = result._layout._replace(offset=target._layout.offset)
+            layout = _resized_layout(name, result, args, kwargs)._replace(offset=target._layout.offset)
             grow(target._storage, layout.extent * target._dtype.itemsize)
             target._layout = layout
         check_distinct_elements(target)

@@ -13,6 +13,14 @@ def names_in(owner: str) -> list[str] | None:
     return None if names is None else names.split()
 
 
+_IN_PYTHON = {owner: frozenset(names.split()) for owner, names in _REAL["in python"].items()}
+
+
+def is_written_in_python(owner: str, name: str) -> bool:
+    """Then its frame, and with it its arguments, stay in the traceback of an error."""
+    return name in _IN_PYTHON.get(owner, ())
+
+
 def takes_keyword(name: str, keyword: str) -> bool:
     return keyword in _REAL["keywords"].get(name, "").split()
 

@@ -50,6 +50,8 @@ class Tensor:
         "_view_version",
     )
     __array_priority__ = 1000
+    _has_shape = True
+    """False of a lazy layer's tensors before its first batch."""
 
     _serial: int
     _storage: Storage

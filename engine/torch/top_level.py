@@ -12,7 +12,7 @@ from engine.tensor import memory_format as formats
 from engine.tensor.size import Size
 from engine.tensor.storage import Storage
 from engine.tensor.tensor import Tensor
-from engine.torch import legacy_types, limits, printing, random, serialization, storages
+from engine.torch import amp, legacy_types, limits, printing, random, serialization, storages
 from engine.torch.autograd import grad_mode
 from engine.torch.version import TorchVersion
 from engine.torch.version import __version__ as _version
@@ -46,6 +46,7 @@ set_printoptions = printing.set_printoptions
 no_grad, enable_grad, inference_mode = grad_mode.no_grad, grad_mode.enable_grad, grad_mode.inference_mode
 set_grad_enabled, is_grad_enabled = grad_mode.set_grad_enabled, grad_mode.is_grad_enabled
 is_inference_mode_enabled = grad_mode.is_inference_mode_enabled
+autocast, GradScaler = amp.autocast, amp.GradScaler
 
 Generator, default_generator = randomness.Generator, randomness.default_generator
 manual_seed, initial_seed, seed = random.manual_seed, random.initial_seed, random.seed

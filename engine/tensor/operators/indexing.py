@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from engine.tensor.arguments import type_name
-from engine.tensor.calls import as_one_operator
+from engine.tensor.calls import as_one_operator, release_frames
 from engine.tensor.declare import member
 from engine.tensor.devices import CPU
 from engine.tensor.dtypes import int64
@@ -172,12 +172,22 @@ def setitem(input: Tensor, index: Any, value: Any) -> None:
 
 @member("__getitem__")
 def read_item(input: Tensor, index: Any) -> Tensor:
-    return as_one_operator("getitem", getitem, (input, index), {})
+    try:
+        return as_one_operator("getitem", getitem, (input, index), {})
+    except Exception as failure:
+        release_frames(failure)
+        del input, index
+        raise
 
 
 @member("__setitem__")
 def write_item(input: Tensor, index: Any, value: Any) -> None:
-    as_one_operator("setitem", setitem, (input, index, value), {})
+    try:
+        as_one_operator("setitem", setitem, (input, index, value), {})
+    except Exception as failure:
+        release_frames(failure)
+        del input, index, value
+        raise
 
 
 @member("__delitem__")

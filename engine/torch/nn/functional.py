@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from typing import TYPE_CHECKING, Any
 
 from engine.tensor.calls import one_operator
@@ -62,3 +63,26 @@ def upsample(
     input: Tensor, size: Any = None, scale_factor: Any = None, mode: str = "nearest", align_corners: bool | None = None
 ) -> Tensor:
     return FUNCTIONS["torch.nn.functional"]["interpolate"](input, size, scale_factor, mode, align_corners)
+
+
+@one_operator("local_response_norm")
+def local_response_norm(input: Tensor, size: int, alpha: float = 1e-4, beta: float = 0.75, k: float = 1.0) -> Tensor:
+    """Pools the squares over neighbouring channels, by treating the channels as one more dim of an image."""
+    if input.dim() < 3:
+        raise ValueError(f"Expected 3D or higher dimensionality, but the input is {input.dim()}D")
+    if not input.numel():
+        return input
+    declared, squares, rank = FUNCTIONS["torch.nn.functional"], input * input, min(input.dim() - 1, 3)
+    image = squares.unsqueeze(1) if rank == 2 else squares.view(input.size(0), 1, *input.shape[1:3], -1)
+    image = declared["pad"](image, (*(0, 0) * (rank - 1), size // 2, (size - 1) // 2))
+    energy = declared[f"avg_pool{rank}d"](image, (size, *[1] * (rank - 1)), 1).squeeze(1)
+    return input / ((energy if rank == 2 else energy.view(input.shape)) * alpha + k).pow(beta)
+
+
+def _in_place_form(name: str) -> Any:
+    return functools.partial(FUNCTIONS["torch.nn.functional"][name], inplace=True)
+
+
+globals().update(
+    {f"{name}_": _in_place_form(name) for name in ["celu", "elu", "hardtanh", "leaky_relu", "selu", "threshold"]}
+)

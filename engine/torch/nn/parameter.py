@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Any
 
+from engine.tensor import arguments
 from engine.tensor.calls import one_operator, unreported
 from engine.tensor.tensor import Tensor, detached
 from engine.torch import functions as torch
@@ -14,7 +15,7 @@ from engine.torch.printing import describe
 def _leaf_on(data: Any, cls: type[Tensor], requires_grad: bool) -> Any:
     """Shares the memory of `data`, but not its history."""
     if data is not None and not isinstance(data, Tensor):
-        raise AttributeError(f"'{type(data).__name__}' object has no attribute 'detach': a tensor is needed here")
+        raise AttributeError(f"'{arguments.type_name(data)}' object has no attribute 'detach': a tensor is needed here")
     leaf = detached(torch.empty(0) if data is None else data, cls)
     leaf._set_requires_grad(requires_grad, "Only Tensors of floating point and complex")
     return leaf

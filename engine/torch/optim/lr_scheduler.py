@@ -197,13 +197,11 @@ class OneCycleLR(LRScheduler):
             raise ValueError("You must define either total_steps or both epochs and steps_per_epoch")
         self.peak_step = pct_start * self.total_steps - 1
         self.anneal_strategy, self.cycle_momentum = anneal_strategy, cycle_momentum
-        settings = {"max_lr": max_lr}
-        if cycle_momentum:
-            settings |= {"max_momentum": max_momentum, "base_momentum": base_momentum}
+        momenta = {"max_momentum": max_momentum, "base_momentum": base_momentum} if cycle_momentum else {}
         for index, group in enumerate(optimizer.param_groups):
-            group.update({name: _per_group(optimizer, value, name)[index] for name, value in settings.items()})
-            group["initial_lr"] = group["max_lr"] / div_factor
-            group["min_lr"] = group["initial_lr"] / final_div_factor
+            peak = _per_group(optimizer, max_lr, "max_lr")[index]
+            group.update(initial_lr=peak / div_factor, max_lr=peak, min_lr=peak / div_factor / final_div_factor)
+            group.update({name: _per_group(optimizer, value, name)[index] for name, value in momenta.items()})
         super().__init__(optimizer, last_epoch)
 
     def get_lr(self) -> list[float]:

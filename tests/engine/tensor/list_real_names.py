@@ -24,6 +24,10 @@ MODULES = [
     "torch.backends.cudnn",
     "torch.backends.mps",
     "torch.cuda",
+    "torch.cuda.amp",
+    "torch.distributions",
+    "torch.distributions.kl",
+    "torch.func",
     "torch.linalg",
     "torch.nn",
     "torch.nn.attention",
@@ -33,6 +37,7 @@ MODULES = [
     "torch.nn.modules.batchnorm",
     "torch.nn.modules.module",
     "torch.nn.modules.utils",
+    "torch.nn.parallel",
     "torch.nn.parameter",
     "torch.nn.utils",
     "torch.nn.utils.rnn",
@@ -67,6 +72,12 @@ def listed_names(owner):
     members = vars(owner) if inspect.ismodule(owner) else {}
     foreign = {name for name, value in members.items() if inspect.ismodule(value) and "torch" not in value.__name__}
     return " ".join(sorted(name for name in set(dir(owner)) - foreign if is_listed(name)))
+
+
+def written_in_python(owner):
+    return " ".join(
+        sorted(name for name, value in vars(owner).items() if is_public(name) and inspect.isfunction(value))
+    )
 
 
 def keywords():
@@ -109,6 +120,9 @@ def main():
     listing = {
         "names": {name: listed_names(owner) for name, owner in owners.items()},
         "keywords": keywords(),
+        "in python": {
+            name: written_in_python(owners[name]) for name in ("torch", "torch.Tensor", "torch.nn.functional")
+        },
         "ambiguous functions": ambiguous_counts(torch),
         "ambiguous methods": ambiguous_counts(torch.Tensor, torch.zeros(1)),
     }

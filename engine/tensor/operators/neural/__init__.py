@@ -3,6 +3,7 @@
 from engine.tensor.operators.neural import (
     activations,
     attention,
+    bilinear,
     classification,
     convolution,
     distances,
@@ -15,11 +16,13 @@ from engine.tensor.operators.neural import (
     pooling,
     probability_losses,
     rectifiers,
+    unpooling,
 )
 
 __all__ = [
     "activations",
     "attention",
+    "bilinear",
     "classification",
     "convolution",
     "distances",
@@ -32,4 +35,5 @@ __all__ = [
     "pooling",
     "probability_losses",
     "rectifiers",
+    "unpooling",
 ]

@@ -24,7 +24,7 @@ LayoutRule = Callable[[Tensor, Tensor], Layout]
 
 
 @contextmanager
-def _working_space() -> Iterator[None]:
+def working_space() -> Iterator[None]:
     """The storages made here are not PyTorch's, so they do not count as memory."""
     before, ledger.scratch = ledger.scratch, True
     try:
@@ -37,7 +37,7 @@ def _working_space() -> Iterator[None]:
 def _unobserved() -> Iterator[None]:
     watching, observer.current = observer.current, _Blind(observer.current)
     try:
-        with _working_space():
+        with working_space():
             yield
     finally:
         observer.current = watching
@@ -97,7 +97,7 @@ def fused_gradient(
     def run(grad: Tensor, needs: Needs, **saved: Any) -> list[Any]:
         if mode.grad_enabled and second is None:
             return _as_list(formula(grad, needs, **saved))
-        with _working_space(), recording(False):
+        with working_space(), recording(False):
             grads = [part if part is None else detached(part) for part in _as_list(formula(grad, needs, **saved))]
             if layout is not None and grads[0] is not None:
                 input = next(saved[name] for name in ("self", "input", "result") if saved.get(name) is not None)
@@ -132,7 +132,7 @@ class LinearMap(NamedTuple):
 
     def apply(self, tensor: Tensor) -> Tensor:
         work = 4 * (self.source.numel + self.target.numel)
-        with _working_space():
+        with working_space():
             result = compute(self.forward, (tensor,), self.target, tensor._dtype, work=work)
         grow(result._storage, self.resizes * self.source.numel * tensor._dtype.itemsize)
         result._storage.announce()

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from engine.autograd.derivatives import Needs
 from engine.autograd.mode import recording
+from engine.tensor.arguments import type_name
 from engine.tensor.dtypes import int32, int64
 from engine.tensor.kernels import allocate, common_device, copy_of, has_values, live_values, values
 from engine.tensor.operators.neural.declaring import functional
@@ -60,7 +63,7 @@ def padding_row(padding_idx: int | None, rows: int) -> int | None:
     sample=lambda draw: call(draw.indices((2, 3), 4), draw.tensor((4, 2), "float32"), draw.choice(None, 1)),
 )
 def embedding(
-    input: Tensor,
+    input: Any,
     weight: Tensor,
     padding_idx: int | None = None,
     max_norm: float | None = None,
@@ -69,12 +72,17 @@ def embedding(
     sparse: bool = False,
 ) -> Tensor:
     """Copies rows of a table. Saves only the indices, but the gradient is as large as the table."""
+    if not isinstance(input, Tensor):
+        raise TypeError(f"embedding(): argument 'indices' (position 2) must be Tensor, not {type_name(input)}")
     if sparse:
         unsupported("embedding(sparse=True)")
     if weight.ndim != 2:
         raise RuntimeError("'weight' must be 2-D")
     if input._dtype not in (int64, int32):
-        raise RuntimeError(f"Expected tensor for argument #1 'indices' to be int64 or int32, not {input._dtype}")
+        position = 1 if max_norm is None else 2
+        raise RuntimeError(
+            f"Expected tensor for argument #{position} 'indices' to be int64 or int32, not {input._dtype}"
+        )
     device, shape, rows = common_device((input, weight)), (*input.shape, weight.size(1)), weight.size(0)
     chosen = live_values(input)
     if chosen is not None and ((chosen < 0) | (chosen >= rows)).any():
@@ -106,14 +114,14 @@ def _limit_norms(weight: Tensor, indices: Tensor, max_norm: float, order: float)
 
 
 @functional(sample=lambda draw: call(draw.indices((2, 3), 4), draw.choice(-1, 3, 5)))
-def one_hot(tensor: Tensor, num_classes: int = -1) -> Tensor:
+def one_hot(input: Tensor, num_classes: int = -1) -> Tensor:
     """A new last dim, with a 1 at each index."""
-    if tensor._dtype is not int64:
-        raise RuntimeError(f"one_hot is only applicable to int64 indices, not {tensor._dtype}")
-    if not tensor.numel() and num_classes <= 0:
+    if input._dtype is not int64:
+        raise RuntimeError(f"one_hot is only applicable to int64 indices, not {input._dtype}")
+    if not input.numel() and num_classes <= 0:
         raise RuntimeError("Can not infer total number of classes from an empty tensor")
-    if tensor.numel() and (num_classes == -1 or has_values(tensor)):
-        classes = values(tensor)
+    if input.numel() and (num_classes == -1 or has_values(input)):
+        classes = values(input)
         if classes.min() < 0:
             raise RuntimeError("Class values must be non-negative.")
         num_classes = int(classes.max()) + 1 if num_classes == -1 else num_classes
@@ -121,4 +129,4 @@ def one_hot(tensor: Tensor, num_classes: int = -1) -> Tensor:
             raise RuntimeError(
                 f"Class values must be smaller than num_classes, {num_classes}, but one is {classes.max()}"
             )
-    return tensor.new_empty(*tensor.shape, num_classes).zero_().scatter_(-1, tensor.unsqueeze(-1), 1)
+    return input.new_empty(*input.shape, num_classes).zero_().scatter_(-1, input.unsqueeze(-1), 1)

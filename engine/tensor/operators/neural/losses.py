@@ -23,7 +23,8 @@ from engine.tensor.writing import check_castable
 def chosen_reduction(size_average: Any, reduce: Any, reduction: str) -> str:
     """The two older flags win where either is given."""
     if size_average is not None or reduce is not None:
-        return "none" if reduce is False else "sum" if size_average is False else "mean"
+        averaged, reducing = (flag is None or bool(flag) for flag in (size_average, reduce))
+        return "none" if not reducing else "mean" if averaged else "sum"
     if reduction not in ("none", "mean", "sum"):
         raise ValueError(f"{reduction} is not a valid value for reduction")
     return reduction

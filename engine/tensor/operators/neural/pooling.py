@@ -206,7 +206,7 @@ def _declare(rank: int) -> None:
     def sample(draw: Draw) -> Call:
         return call(draw.tensor((2, 3, *[draw.integer(3, 5) for _ in range(rank)]), "float32"), draw.integer(1, 3))
 
-    @functional(f"max_pool{rank}d", sample=sample)
+    @functional(f"max_pool{rank}d", in_torch=True, sample=sample)
     def max_pool(
         input: Tensor,
         kernel_size: Dims,
@@ -223,7 +223,7 @@ def _declare(rank: int) -> None:
         pooled = _max_pool(input, window, ceil_mode)
         return pooled if return_indices else pooled[0]
 
-    @functional(f"avg_pool{rank}d", sample=sample)
+    @functional(f"avg_pool{rank}d", in_torch=rank == 1, sample=sample)
     def avg_pool(
         input: Tensor,
         kernel_size: Dims,
@@ -247,7 +247,7 @@ def _declare(rank: int) -> None:
         pooled = _adaptive_max(input, output_size, rank)
         return pooled if return_indices else pooled[0]
 
-    @functional(f"adaptive_avg_pool{rank}d", sample=sample)
+    @functional(f"adaptive_avg_pool{rank}d", in_torch=rank == 1, sample=sample)
     def adaptive_avg_pool(input: Tensor, output_size: Any) -> Tensor:
         """Average pooling with the windows that give `output_size`. For size 1 it is a mean, and saves nothing."""
         return adaptive_average(input, output_size, rank)

@@ -203,6 +203,13 @@ class Softmax(Layer):
         return F.softmax(input, self.dim)
 
 
+class Softmax2d(Layer):
+    def forward(self, input: Tensor) -> Tensor:
+        if input.dim() not in (3, 4):
+            raise ValueError(f"Softmax2d: expected input to be 3D or 4D, not {input.dim()}D")
+        return F.softmax(input, -3)
+
+
 @with_options
 class LogSoftmax(Layer):
     dim: int | None = None

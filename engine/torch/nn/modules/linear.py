@@ -44,6 +44,31 @@ class NonDynamicallyQuantizableLinear(Linear):
     """The name under which attention's output projection is printed."""
 
 
+class Bilinear(Layer):
+    _shown = ("in1_features", "in2_features", "out_features", "bias")
+
+    def __init__(
+        self,
+        in1_features: int,
+        in2_features: int,
+        out_features: int,
+        bias: bool = True,
+        device: Any = None,
+        dtype: Any = None,
+    ) -> None:
+        super().__init__()
+        self.in1_features, self.in2_features, self.out_features = in1_features, in2_features, out_features
+        self._add_parameter("weight", (out_features, in1_features, in2_features), device, dtype)
+        self._add_parameter("bias", (out_features,), device, dtype, bias)
+        self.reset_parameters()
+
+    def reset_parameters(self) -> None:
+        self._fill_uniformly(self.in1_features)
+
+    def forward(self, input1: Tensor, input2: Tensor) -> Tensor:
+        return F.bilinear(input1, input2, self.weight, self.bias)
+
+
 class Embedding(Layer):
     def __init__(
         self,

@@ -124,3 +124,23 @@ class AdaptiveMaxPool2d(_AdaptiveMaxPoolNd):
 
 class AdaptiveMaxPool3d(_AdaptiveMaxPoolNd):
     _function = F.adaptive_max_pool3d
+
+
+class _MaxUnpoolNd(_WindowPool):
+    _rank: ClassVar[int]
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for name in self._shown:
+            setattr(self, name, per_dim(getattr(self, name), self._rank))
+
+    def forward(self, input: Tensor, indices: Tensor, output_size: Any = None) -> Tensor:
+        return type(self)._function(input, indices, self.kernel_size, self.stride, self.padding, output_size)
+
+
+class MaxUnpool1d(_MaxUnpoolNd):
+    _function, _rank = F.max_unpool1d, 1
+
+
+class MaxUnpool2d(_MaxUnpoolNd):
+    _function, _rank = F.max_unpool2d, 2

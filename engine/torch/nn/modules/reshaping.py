@@ -131,12 +131,20 @@ class ConstantPad2d(_ConstantPadNd):
     _rank = 2
 
 
+class ConstantPad3d(_ConstantPadNd):
+    _rank = 3
+
+
 class ZeroPad1d(_PadNd):
     _rank = 1
 
 
 class ZeroPad2d(_PadNd):
     _rank = 2
+
+
+class ZeroPad3d(_PadNd):
+    _rank = 3
 
 
 class ReflectionPad1d(_PadNd):
@@ -147,6 +155,10 @@ class ReflectionPad2d(_PadNd):
     _mode, _rank = "reflect", 2
 
 
+class ReflectionPad3d(_PadNd):
+    _mode, _rank = "reflect", 3
+
+
 class ReplicationPad1d(_PadNd):
     _mode, _rank = "replicate", 1
 
@@ -155,9 +167,17 @@ class ReplicationPad2d(_PadNd):
     _mode, _rank = "replicate", 2
 
 
+class ReplicationPad3d(_PadNd):
+    _mode, _rank = "replicate", 3
+
+
 class CircularPad1d(_PadNd):
     _mode, _rank = "circular", 1
 
 
 class CircularPad2d(_PadNd):
     _mode, _rank = "circular", 2
+
+
+class CircularPad3d(_PadNd):
+    _mode, _rank = "circular", 3

@@ -9,6 +9,7 @@ from engine.tensor.calls import one_operator
 from engine.tensor.tensor import Tensor
 from engine.torch import functions as torch
 from engine.torch.nn.parameter import Parameter
+from engine.torch.nn.uninitialized import is_lazy
 
 _EXTRA = "_extra_state"
 
@@ -33,7 +34,7 @@ def _persistent(module: Any) -> Iterator[tuple[str, Tensor]]:
 def collect(module: Any, destination: Any, prefix: str, keep_vars: bool) -> Any:
     """The entries share their storages with the module: they are not a snapshot."""
     for name, tensor in _persistent(module):
-        destination[prefix + name] = tensor if keep_vars else tensor.detach()
+        destination[prefix + name] = tensor if keep_vars or is_lazy(tensor) else tensor.detach()
     if hasattr(type(module), "get_extra_state"):
         destination[prefix + _EXTRA] = module.get_extra_state()
     for name, child in module._modules.items():
@@ -54,7 +55,11 @@ def load(root: Any, given: Mapping[str, Any], strict: bool, assign: bool) -> _In
             expected.append(key := prefix + name)
             if key not in given:
                 continue
-            if not isinstance(value := given[key], Tensor):
+            if is_lazy(value := given[key]) and is_lazy(tensor):
+                continue
+            if is_lazy(tensor):
+                tensor.materialize(value.shape)
+            if not isinstance(value, Tensor):
                 problems.append(f'"{key}" should be a tensor, not {type(value)}.')
             elif value.shape != tensor.shape:
                 problems.append(f"size mismatch for {key}: {value.shape} was given, the model has {tensor.shape}.")
@@ -117,7 +122,7 @@ def move(
         raise TypeError(f"nn.Module.to only accepts floating point dtypes, not {dtype}")
 
     def change(tensor: Tensor) -> Tensor:
-        layout = {"memory_format": memory_format} if memory_format is not None and tensor.dim() in (4, 5) else {}
+        layout = {"memory_format": memory_format} if memory_format is not None and tensor.ndim in (4, 5) else {}
         return tensor.to(device=device, dtype=dtype if tensor.is_floating_point() else None, **layout)
 
     return convert(root, change)

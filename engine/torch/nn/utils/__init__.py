@@ -1,4 +1,4 @@
-"""`nn.utils`: gradient clipping, parameters as one vector, and sequences of different lengths."""
+"""`nn.utils`: gradient clipping, parameters as one vector, normalized weights, and sequences of different lengths."""
 
 from engine.torch.nn.utils import rnn
 from engine.torch.nn.utils.gradients import (
@@ -8,12 +8,17 @@ from engine.torch.nn.utils.gradients import (
     parameters_to_vector,
     vector_to_parameters,
 )
+from engine.torch.nn.utils.reparametrizing import remove_spectral_norm, remove_weight_norm, spectral_norm, weight_norm
 
 __all__ = [
     "clip_grad_norm_",
     "clip_grad_value_",
     "get_total_norm",
     "parameters_to_vector",
+    "remove_spectral_norm",
+    "remove_weight_norm",
     "rnn",
+    "spectral_norm",
     "vector_to_parameters",
+    "weight_norm",
 ]

@@ -1,0 +1,95 @@
+"""Puts pooled values back where max pooling found them."""
+
+from __future__ import annotations
+
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from engine.autograd.derivatives import Needs, derivative
+from engine.autograd.mode import mode
+from engine.tensor.arguments import Dims
+from engine.tensor.dtypes import int64
+from engine.tensor.kernels import compute, live_values
+from engine.tensor.operators.neural.declaring import functional, in_format_of, require_floating
+from engine.tensor.operators.neural.windows import per_dim
+from engine.tensor.refusals import unsupported
+from engine.tensor.samples import Call, Draw, call
+from engine.tensor.tensor import Tensor
+
+
+def _planes(array: Any) -> Any:
+    return array.reshape(*array.shape[:-2], -1)
+
+
+@derivative("MaxUnpool2DBackward0")
+def max_unpool_backward(grad: Tensor, needs: Needs, indices: Tensor) -> Tensor:
+    if mode.grad_enabled:
+        unsupported("max_unpool, create_graph=True")
+
+    def kernel(spread: Any, places: Any) -> Any:
+        return np.take_along_axis(_planes(spread), _planes(places), -1).reshape(places.shape)
+
+    return compute(kernel, (grad, indices), in_format_of(grad, indices.shape), grad.dtype)
+
+
+def _unpool(input: Tensor, indices: Tensor, size: tuple[int, ...]) -> Tensor:
+    if indices.dtype is not int64:
+        raise RuntimeError(f"elements in indices should be int64, not {indices.dtype}")
+    if input.ndim not in (3, 4):
+        raise RuntimeError(f"Input to max_unpooling2d should be 3-D or 4-D, not {input.ndim}-D")
+    if indices.shape != input.shape:
+        raise RuntimeError(f"Expected shape of indices to be the input's, {input.shape}, not {indices.shape}")
+    require_floating(input, "max_unpool2d")
+    chosen, shape = live_values(indices), (*input.shape[:-2], *size)
+    if chosen is not None and (outside := chosen[(chosen < 0) | (chosen >= prod(size))]).size:
+        raise RuntimeError(f"Found an invalid max index: {outside[-1]} is not in a plane of size {size}")
+
+    def kernel(pooled: Any, places: Any) -> Any:
+        spread = np.zeros(shape, pooled.dtype)
+        np.put_along_axis(_planes(spread), _planes(places), _planes(pooled), -1)
+        return spread
+
+    result = compute(kernel, (input, indices), in_format_of(input, shape), input.dtype)
+    return max_unpool_backward.record(result, (input,), indices=indices)
+
+
+def _output_size(input: Tensor, rank: int, kernel_size: Any, stride: Any, padding: Any, wanted: Any) -> tuple[int, ...]:
+    """Several sizes pool to the same one. The smallest is taken unless another is wanted."""
+    kernels, steps, margins = (per_dim(option, rank) for option in (kernel_size, stride or kernel_size, padding))
+    windows = zip(input.shape[-rank:], kernels, steps, margins, strict=True)
+    smallest = tuple((count - 1) * step + kernel - 2 * margin for count, kernel, step, margin in windows)
+    if wanted is None:
+        return smallest
+    if len(wanted) not in (rank, rank + 2):
+        raise ValueError(f"output_size should be a sequence of {rank} or {rank + 2} sizes, not {len(wanted)}")
+    wanted = wanted[-rank:]
+    if any(abs(size - least) >= step for size, least, step in zip(wanted, smallest, steps, strict=True)):
+        raise ValueError(f'invalid output_size "{wanted}" (dim 0 and the next must be within a stride of {smallest})')
+    return tuple(wanted)
+
+
+def _declare(rank: int) -> None:
+    def sample(draw: Draw) -> Call:
+        shape = (2, 3, *[1] * rank)
+        return call(draw.tensor(shape, "float32"), draw.indices(shape, 2), 2)
+
+    @functional(f"max_unpool{rank}d", sample=sample)
+    def max_unpool(
+        input: Tensor,
+        indices: Tensor,
+        kernel_size: Dims,
+        stride: Dims | None = None,
+        padding: Dims = 0,
+        output_size: Any = None,
+    ) -> Tensor:
+        """Zeros, with each input element at the index that max pooling returned for it. Saves the indices."""
+        size = _output_size(input, rank, kernel_size, stride, padding, output_size)
+        if rank == 2:
+            return _unpool(input, indices, size)
+        return _unpool(input.unsqueeze(-1), indices.unsqueeze(-1), (*size, 1)).squeeze(-1)
+
+
+for _rank in (1, 2):
+    _declare(_rank)

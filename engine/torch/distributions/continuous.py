@@ -1,0 +1,59 @@
+"""Distributions over real numbers. `rsample` keeps a path for gradients to the parameters, and `sample` does not."""
+
+from __future__ import annotations
+
+import math
+from typing import Any, ClassVar
+
+from engine.autograd.mode import recording
+from engine.tensor.tensor import Tensor
+from engine.torch import functions as torch
+from engine.torch.distributions.distribution import Distribution, Rule, broadcast_all, is_real
+
+_LOG_ROOT_TAU = math.log(math.tau) / 2
+
+
+class Normal(Distribution):
+    has_rsample = True
+    _rules: ClassVar[dict[str, Rule]] = {"loc": is_real, "scale": lambda scale: scale > 0}
+
+    def __init__(self, loc: Any, scale: Any, validate_args: bool | None = None) -> None:
+        self.loc, self.scale = broadcast_all(loc, scale)
+        super().__init__(self.loc.shape, validate_args=validate_args)
+
+    @property
+    def mean(self) -> Tensor:
+        return self.loc
+
+    mode = mean
+
+    @property
+    def stddev(self) -> Tensor:
+        return self.scale
+
+    @property
+    def variance(self) -> Tensor:
+        return self.scale.pow(2)
+
+    def sample(self, sample_shape: Any = ()) -> Tensor:
+        with recording(False):
+            return torch.normal(*[part.expand(self._shape_of(sample_shape)) for part in (self.loc, self.scale)])
+
+    def rsample(self, sample_shape: Any = ()) -> Tensor:
+        return self.loc + self.loc.new_empty(self._shape_of(sample_shape)).normal_() * self.scale
+
+    def log_prob(self, value: Tensor) -> Tensor:
+        self._check_value(value, is_real)
+        variance, log_scale = self.variance, self.scale.log()
+        return -(value - self.loc).pow(2) / (variance * 2) - log_scale - _LOG_ROOT_TAU
+
+    def cdf(self, value: Tensor) -> Tensor:
+        self._check_value(value, is_real)
+        standardized = (value - self.loc) * self.scale.reciprocal()
+        return ((standardized / math.sqrt(2)).erf() + 1) * 0.5
+
+    def icdf(self, value: Tensor) -> Tensor:
+        return self.loc + self.scale * (value * 2 - 1).erfinv() * math.sqrt(2)
+
+    def entropy(self) -> Tensor:
+        return self.scale.log() + (0.5 + _LOG_ROOT_TAU)
