@@ -24,6 +24,11 @@ class FormulaNode(Node):
     _formula: ClassVar[Callable[..., Any]]
     _several: ClassVar[bool]
 
+    def name(self) -> str:
+        """Nodes that only raise are written by hand in PyTorch, inside its namespace."""
+        own = type(self).__name__
+        return f"torch::autograd::{own}" if own in ("Error", "NotImplemented") else own
+
     def _run(self, grads: Grads, needs: Needs) -> Sequence[Tensor | None]:
         saved = {name: self._unpack(name) for name in self._saved}
         if all(grad is None for grad in grads):

@@ -8,15 +8,14 @@ from collections.abc import Callable, Sequence
 from typing import Any, ClassVar
 
 from engine import observer
-from engine.autograd.derivatives import save
+from engine.autograd.derivatives import derivative, save
 from engine.autograd.history import CUSTOM_FUNCTION, MANY_VIEWS, check_recordable_write, edge_of, rebase, view_of
 from engine.autograd.mode import mode, recording
 from engine.autograd.node import Grads, Node
 from engine.autograd.saved import SavedTensor
 from engine.tensor.arguments import type_name
-from engine.tensor.calls import as_one_operator, call_program
+from engine.tensor.calls import as_one_operator, call_program, unreported
 from engine.tensor.filling import filled
-from engine.tensor.refusals import unsupported
 from engine.tensor.tensor import Tensor, detached, tracks, version_of
 from engine.tensor.writing import bump_version
 
@@ -190,12 +189,23 @@ def _as_output(ctx: FunctionCtx, output: Tensor, output_nr: int, differentiable:
     return output
 
 
+@derivative("Error", several=True)
+def _refuse_second_pass(grads: Any, needs: Any) -> Any:
+    raise RuntimeError("trying to differentiate twice a function whose backward is marked @once_differentiable")
+
+
 def once_differentiable(backward: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(backward)
     def run(ctx: Any, *grads: Any) -> Any:
-        if mode.grad_enabled and any(map(tracks, grads)):
-            unsupported("once_differentiable with create_graph=True")
         with recording(False):
-            return backward(ctx, *grads)
+            returned = backward(ctx, *grads)
+        if not (mode.grad_enabled and any(map(tracks, grads))):
+            return returned
+        results = returned if isinstance(returned, tuple) else (returned,)
+        with unreported():
+            stand_ins = [None if result is None else detached(result).requires_grad_() for result in results]
+        outputs = [None if result is None else detached(result) for result in results]
+        _refuse_second_pass.record([output for output in outputs if output is not None], stand_ins)
+        return tuple(outputs)
 
     return run

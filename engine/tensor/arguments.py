@@ -219,6 +219,11 @@ class Signature:
         return bound
 
 
+def as_number(name: str, where: str, value: Any) -> Any:
+    """For a parameter whose name depends on how many arguments there are."""
+    return _converted(name, where, _KINDS["Number"], value)
+
+
 def _converted(name: str, where: str, kind: _Kind, value: Any) -> Any:
     converted = kind.convert(value)
     if converted is not _REFUSED:

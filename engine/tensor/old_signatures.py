@@ -6,15 +6,17 @@ from typing import Any
 
 from engine.tensor.tensor import Tensor
 
-_SUMS = [(None, "alpha", None)]
-_FUSED = [(None, "value", None, None)]
-_PRODUCTS = [
+Order = tuple[str | None, ...]
+
+_SUMS: list[Order] = [(None, "alpha", None)]
+_FUSED: list[Order] = [(None, "value", None, None)]
+_PRODUCTS: list[Order] = [
     (None, "beta", "alpha", None, None),
     (None, "beta", None, None),
     ("beta", None, "alpha", None, None),
     ("beta", None, None, None),
 ]
-OLD_ORDERS: dict[str, list[Any]] = {
+OLD_ORDERS: dict[str, list[Order]] = {
     name + suffix: orders
     for names, orders in [("add sub", _SUMS), ("addcmul addcdiv", _FUSED), ("addmm addmv baddbmm", _PRODUCTS)]
     for name in names.split()

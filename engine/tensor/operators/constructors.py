@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from engine.layout import Layout, preserved_layout
-from engine.tensor.arguments import mismatch, sizes_from
+from engine.tensor.arguments import as_number, mismatch, sizes_from
 from engine.tensor.declare import member, operator
 from engine.tensor.devices import Device, placed
 from engine.tensor.dtypes import DType, bool_, default_dtype, int64, number_dtype
@@ -178,7 +178,7 @@ def _progression(count: int, start: Number, step: Number) -> Array:
 
 @operator(method=False, sample=lambda draw: call(*draw.choice((5,), (1, 4), (0, 2, 0.5), (5, draw.number(), -2))))
 def arange(
-    start: Number | None = None,
+    start: Any = None,
     end: Number | None = None,
     step: Number = 1,
     *,
@@ -187,6 +187,8 @@ def arange(
     requires_grad: bool = False,
 ) -> Tensor:
     """Evenly spaced values from `start` up to, but not including, `end`."""
+    if start is not None:
+        start = as_number("arange", f"'{'end' if end is None else 'start'}' (position 1)", start)
     if end is None:
         start, end = 0, start
     if end is None:

@@ -141,6 +141,9 @@ def real(input: Tensor) -> Tensor:
     return input
 
 
+setattr(Tensor, "real", vars(Tensor)["real"].setter(lambda tensor, source: tensor.__setitem__(..., source)))  # noqa: B010
+
+
 @attribute()
 def imag(input: Tensor) -> Tensor:
     raise RuntimeError("imag is not implemented for tensors with non-complex dtypes.")

@@ -1,11 +1,24 @@
 """`torch.optim`: optimizers and learning-rate schedules."""
 
 from engine.torch.optim import lr_scheduler
+from engine.torch.optim.adam_variants import Adamax, NAdam, RAdam
 from engine.torch.optim.algorithms import SGD, Adadelta, Adagrad, Adam, AdamW, RMSprop
 from engine.torch.optim.optimizer import Optimizer
 
-__all__ = ["SGD", "Adadelta", "Adagrad", "Adam", "AdamW", "Optimizer", "RMSprop", "lr_scheduler"]
+__all__ = [
+    "SGD",
+    "Adadelta",
+    "Adagrad",
+    "Adam",
+    "AdamW",
+    "Adamax",
+    "NAdam",
+    "Optimizer",
+    "RAdam",
+    "RMSprop",
+    "lr_scheduler",
+]
 
 Optimizer.__module__ = "torch.optim.optimizer"
-for _algorithm in (SGD, Adadelta, Adagrad, Adam, AdamW, RMSprop):
+for _algorithm in (SGD, Adadelta, Adagrad, Adam, AdamW, Adamax, NAdam, RAdam, RMSprop):
     _algorithm.__module__ = f"torch.optim.{_algorithm.__name__.lower()}"

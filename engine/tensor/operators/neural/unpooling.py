@@ -8,13 +8,12 @@ from typing import Any
 import numpy as np
 
 from engine.autograd.derivatives import Needs, derivative
-from engine.autograd.mode import mode
 from engine.tensor.arguments import Dims
 from engine.tensor.dtypes import int64
 from engine.tensor.kernels import compute, live_values
+from engine.tensor.memory_format import suggested_format
 from engine.tensor.operators.neural.declaring import functional, in_format_of, require_floating
 from engine.tensor.operators.neural.windows import per_dim
-from engine.tensor.refusals import unsupported
 from engine.tensor.samples import Call, Draw, call
 from engine.tensor.tensor import Tensor
 
@@ -25,13 +24,9 @@ def _planes(array: Any) -> Any:
 
 @derivative("MaxUnpool2DBackward0")
 def max_unpool_backward(grad: Tensor, needs: Needs, indices: Tensor) -> Tensor:
-    if mode.grad_enabled:
-        unsupported("max_unpool, create_graph=True")
-
-    def kernel(spread: Any, places: Any) -> Any:
-        return np.take_along_axis(_planes(spread), _planes(places), -1).reshape(places.shape)
-
-    return compute(kernel, (grad, indices), in_format_of(grad, indices.shape), grad.dtype)
+    planes = (*indices.shape[:-2], -1)
+    packed = grad.contiguous(memory_format=suggested_format(indices._layout))
+    return packed.view(planes).gather(-1, indices.view(planes)).view(indices.shape)
 
 
 def _unpool(input: Tensor, indices: Tensor, size: tuple[int, ...]) -> Tensor:
@@ -58,7 +53,7 @@ def _unpool(input: Tensor, indices: Tensor, size: tuple[int, ...]) -> Tensor:
 def _output_size(input: Tensor, rank: int, kernel_size: Any, stride: Any, padding: Any, wanted: Any) -> tuple[int, ...]:
     """Several sizes pool to the same one. The smallest is taken unless another is wanted."""
     kernels, steps, margins = (per_dim(option, rank) for option in (kernel_size, stride or kernel_size, padding))
-    windows = zip(input.shape[-rank:], kernels, steps, margins, strict=True)
+    windows = zip([input.shape[dim] for dim in range(-rank, 0)], kernels, steps, margins, strict=True)
     smallest = tuple((count - 1) * step + kernel - 2 * margin for count, kernel, step, margin in windows)
     if wanted is None:
         return smallest

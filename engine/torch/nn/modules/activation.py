@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 
 from engine.tensor.operators.neural.dropout import check_probability
 from engine.tensor.tensor import Tensor
+from engine.torch import functions as torch
 from engine.torch.nn import functional as F
 from engine.torch.nn import init
 from engine.torch.nn.modules.layer import Layer, with_options
@@ -168,13 +169,13 @@ class Hardshrink(Layer):
 @with_options
 class Sigmoid(Layer):
     def forward(self, input: Tensor) -> Tensor:
-        return F.sigmoid(input)
+        return torch.sigmoid(input)
 
 
 @with_options
 class Tanh(Layer):
     def forward(self, input: Tensor) -> Tensor:
-        return F.tanh(input)
+        return torch.tanh(input)
 
 
 @with_options

@@ -1,0 +1,103 @@
+"""Relatives of Adam, which keep the same running mean and scale it in other ways."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any
+
+from engine.tensor.tensor import Tensor
+from engine.torch import functions as torch
+from engine.torch.optim.algorithms import ElementwiseOptimizer, State
+from engine.torch.optim.optimizer import Group
+
+
+class _AdamVariant(ElementwiseOptimizer):
+    def __init__(self, params: Iterable[Any], switches: str, given: dict[str, Any], **settings: Any) -> None:
+        """`switches` names the remaining options, in the order that PyTorch lists them."""
+        usual = {name: None if name == "foreach" else False for name in switches.split()}
+        for name in given.keys() - usual.keys():
+            raise TypeError(f"{type(self).__name__}.__init__() got an unexpected keyword argument '{name}'")
+        super().__init__(params, **settings, **usual | given)
+
+    def _average(self, state: State, target: Tensor, grad: Tensor, group: Group) -> tuple[Tensor, Tensor]:
+        """Decays the weight if that is done apart, and updates the running means of the gradient and its square."""
+        beta1, beta2 = group["betas"]
+        if group["weight_decay"] and group["decoupled_weight_decay"]:
+            target.mul_(1 - float(group["lr"]) * group["weight_decay"])
+        square = state["exp_avg_sq"].mul_(beta2).addcmul_(grad, grad, value=1 - beta2)
+        return state["exp_avg"].lerp_(grad, 1 - beta1), square
+
+
+class Adamax(_AdamVariant):
+    def __init__(
+        self,
+        params: Iterable[Any],
+        lr: float = 2e-3,
+        betas: tuple[float, float] = (0.9, 0.999),
+        eps: float = 1e-8,
+        weight_decay: float = 0,
+        **options: Any,
+    ) -> None:
+        switches = "foreach maximize differentiable capturable"
+        super().__init__(params, switches, options, lr=lr, betas=betas, eps=eps, weight_decay=weight_decay)
+
+    def _update(self, param: Tensor, target: Tensor, grad: Tensor, group: Group) -> None:
+        state, (beta1, beta2) = self._advance(param, "exp_avg", "exp_inf"), group["betas"]
+        mean, peak = state["exp_avg"].lerp_(grad, 1 - beta1), state["exp_inf"].mul_(beta2)
+        peak.copy_(peak.maximum(grad.abs() + group["eps"]))
+        target.addcdiv_(mean, peak, value=-float(group["lr"]) / (1 - beta1 ** state["step"].item()))
+
+
+class NAdam(_AdamVariant):
+    def __init__(
+        self,
+        params: Iterable[Any],
+        lr: float = 2e-3,
+        betas: tuple[float, float] = (0.9, 0.999),
+        eps: float = 1e-8,
+        weight_decay: float = 0,
+        momentum_decay: float = 4e-3,
+        **options: Any,
+    ) -> None:
+        switches = "decoupled_weight_decay maximize foreach capturable differentiable"
+        settings = {"lr": lr, "betas": betas, "eps": eps, "weight_decay": weight_decay}
+        super().__init__(params, switches, options, **settings, momentum_decay=momentum_decay)
+
+    def _update(self, param: Tensor, target: Tensor, grad: Tensor, group: Group) -> None:
+        if not self.state[param]:
+            self.state[param].update(step=torch.tensor(0.0), mu_product=torch.tensor(1.0))
+            self.state[param].update({name: torch.zeros_like(param) for name in ("exp_avg", "exp_avg_sq")})
+        state, (beta1, beta2), lr = self._advance(param), group["betas"], float(group["lr"])
+        step = state["step"].item()
+        mean, square = self._average(state, target, grad, group)
+        now, upcoming = (beta1 * (1 - 0.96 ** (at * group["momentum_decay"]) / 2) for at in (step, step + 1))
+        so_far = state["mu_product"].mul_(now).item()
+        spread = (square / (1 - beta2**step)).sqrt().add_(group["eps"])
+        target.addcdiv_(grad, spread, value=-lr * (1 - now) / (1 - so_far))
+        target.addcdiv_(mean, spread, value=-lr * upcoming / (1 - so_far * upcoming))
+
+
+class RAdam(_AdamVariant):
+    def __init__(
+        self,
+        params: Iterable[Any],
+        lr: float = 1e-3,
+        betas: tuple[float, float] = (0.9, 0.999),
+        eps: float = 1e-8,
+        weight_decay: float = 0,
+        **options: Any,
+    ) -> None:
+        switches = "maximize foreach capturable decoupled_weight_decay differentiable"
+        super().__init__(params, switches, options, lr=lr, betas=betas, eps=eps, weight_decay=weight_decay)
+
+    def _update(self, param: Tensor, target: Tensor, grad: Tensor, group: Group) -> None:
+        state, (beta1, beta2) = self._advance(param, "exp_avg", "exp_avg_sq"), group["betas"]
+        step = state["step"].item()
+        mean, square = self._average(state, target, grad, group)
+        change = mean / (1 - beta1**step) * float(group["lr"])
+        filled, longest = 1 - beta2**step, 2 / (1 - beta2) - 1
+        span = longest - 2 * step * beta2**step / filled
+        if span > 5:  # until the average spans this many steps, its variance is not to be trusted
+            rectifier = ((span - 4) * (span - 2) * longest / ((longest - 4) * (longest - 2) * span)) ** 0.5
+            change = change * (filled**0.5 / square.sqrt().add_(group["eps"])) * rectifier
+        target.sub_(change)
