@@ -165,7 +165,8 @@ async def memory(server: Server) -> Rows:
     sizes = []
     with suppress(PermissionError):
         for runs in (1000, 9000, 10_000):
-            typical(await run_together(server.url, distinct_programs(runs), clients=8))
+            programs = [*distinct_programs(runs // 10), *(f"x = [{serial}]" for serial in range(runs - runs // 10))]
+            typical(await run_together(server.url, programs, clients=8))
             sizes.append(proportional_megabytes(server))
     if not sizes:
         yield Row(what, target, "only root can read a worker's memory map", None)

@@ -3,7 +3,7 @@
 _MAX_WORK = 9_000_000
 """In units of one object seen by one census: a tenth of a microsecond or two."""
 _MAX_BYTES = 2_500_000
-_RESERVE = 1.3
+_RESERVE = 1.2
 _SPACING = 0.5
 
 

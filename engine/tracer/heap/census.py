@@ -11,7 +11,7 @@ from engine.tracer.heap.cpython import WORD, Addresses, addresses_of, lengths, o
 MAX_ITEMS = 1000
 """Items of one container that are followed."""
 
-_CACHED = 1_200
+_CACHED = 1_000
 _LONG = 20_000
 _ZERO = np.zeros(1, np.int64)
 _MIX = np.int64(0x2545F4914F6CDD1D)
@@ -69,8 +69,8 @@ class Census:
         self.objects += gc.get_objects(1)
         self.objects += gc.get_objects(2)
         addresses, digests, targets = _fingerprints(self.objects)
-        # A large heap no longer fits the processor's caches, and each object costs up to three times as much.
-        self.work = int((len(addresses) + len(targets) // 4) * min(max(len(addresses) / _CACHED, 1), 3))
+        # A large heap no longer fits the processor's caches, and each object costs up to four times as much.
+        self.work = int((len(addresses) + len(targets) // 4) * min(max(len(addresses) / _CACHED, 1), 4))
         addresses, digests = _in_order(addresses, digests)
         wanted = np.fromiter(unlisted, np.int64, len(unlisted))
         if len(wanted := wanted[~_among(wanted, addresses)]):
