@@ -1,6 +1,7 @@
 """Tensor or array memory waits for the collector, because a cycle keeps it."""
 
 import ast
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 
@@ -24,7 +25,9 @@ def stranded_cycles(history: History) -> Iterator[Problem]:
         first = strandings[0]
         ring = " → ".join(part for pair in zip(first.types, first.labels, strict=True) for part in pair if part)
         values = {"ring": f"{ring} → {first.types[0]}", "size": first.bytes, "line": first.at.line}
-        found = problem("stranded_cycle", first.at._replace(line=line), **values)
+        # As in PyTorch, the collector cannot see through a built-in node.
+        variant = "through_nodes" if any(re.search(r"Backward\d$", name) for name in first.types) else "text"
+        found = problem("stranded_cycle", first.at._replace(line=line), variant, **values)
         found.tab, found.objects, found.lines = "references", first.cycle, [first.at.line]
         found.fixes += _weakening(history, first)
         if statement := history.syntax.statement_on(first.at.line):

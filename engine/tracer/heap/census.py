@@ -12,7 +12,7 @@ MAX_ITEMS = 1000
 """Items of one container that are followed."""
 
 _CACHED = 1_000
-_LONG = 20_000
+_LONG = 2 * MAX_ITEMS
 _ZERO = np.zeros(1, np.int64)
 _MIX = np.int64(0x2545F4914F6CDD1D)
 

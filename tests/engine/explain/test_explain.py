@@ -86,3 +86,10 @@ def test_a_fix_gives_the_values_that_were_meant(run, wrong, right):
 def test_an_unrelated_none_is_not_blamed_on_a_weak_reference(run):
     code = "import weakref\nclass A:\n    def get(self): pass\nref = weakref.ref(A())\nA().get().size"
     assert run(code)["error"]["explanation"] is None
+
+
+def test_a_cycle_through_autograd_is_not_promised_to_the_collector(run):
+    code = "x = torch.ones(3, requires_grad=True)\nx.sin().sum().backward(create_graph=True)\ndel x"
+    (finding,) = run(code)["findings"]
+    assert (finding["code"], finding["line"]) == ("stranded_cycle", 2)
+    assert "not even the collector" in finding["message"]
