@@ -59,6 +59,7 @@ class Hooks:
         if self._is_plain and budget.skipped < budget.gap and index in budget.visited:  # the hot path of a long loop
             budget.skipped += site.kind != "settle"
             return
+        steps.failed_tensors.clear()
         if site.kind == "for" or site.kind == "while":
             self.scopes.iterate(index)
         if self.arrays.busy:
@@ -83,6 +84,7 @@ class Hooks:
 
     def operator(self, index: int, value: Any) -> Any:
         activity = self.steps.activity
+        self.steps.failed_tensors.clear()
         if self.arrays.busy or issubclass(type(value), np.ndarray):
             self.arrays.finish_operator(index, value)
         if activity.effect and activity.site < 0:

@@ -73,6 +73,7 @@ class Recorder(Observer):
         at = self.steps.here()
         self.steps.log.add(events.Operation, at, name, "failed", inputs, [], _plain(args), _plain_keywords(kwargs))
         self.steps.failed_operands = [facts[0] for facts in inputs]
+        self.steps.failed_tensors[:] = self.steps.heap.alive(self.steps.failed_operands)
         self._end_operator()
 
     def _made_here(self) -> set[int]:

@@ -169,6 +169,7 @@ class Run(Recorder):
         self.hooks.arrays.failed(at := self.steps.place_of(failure.__traceback__))
         self.steps.log.add(Raised, at)
         operands = self.steps.heap.alive(self.steps.failed_operands)
+        self.steps.failed_tensors.clear()
         for frame, _ in places:
             if frame.f_code.co_filename != FILENAME:
                 with suppress(RuntimeError):  # still running

@@ -38,6 +38,8 @@ class Steps:
         self.printed = False
         self.flush_output: Callable[[], None] = lambda: None
         self.failed_operands: list[int] = []
+        self.failed_tensors: list[Any] = []
+        """Held while the exception travels, for the picture of the error. Let go as soon as the program goes on."""
         self.tensor_bytes = 0
         """All live storages of the engine, drawn or not."""
         self.array_bytes = 0
