@@ -37,6 +37,7 @@ def test_a_failing_operator_is_shown_and_can_be_taken_away(reader, panel):
     assert picture.attributes(".layout-card.spotted", "data-name") == ["a"]
 
     panel.get_by_label("Remove view").click()
+    expect(panel.locator("li")).to_have_count(1)
     add(reader, panel, "reshape")
     assert picture.rows("b") == ["0 3 1 4 2 5"]
 
