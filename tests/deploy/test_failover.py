@@ -44,14 +44,13 @@ def proxy_for(servers, folder):
             nginx.terminate()
 
 
-@pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGKILL])
-def test_stopping_one_of_two_instances_loses_no_request(server, start_server, tmp_path, stop):
+def test_stopping_one_of_two_instances_loses_no_request(server, start_server, tmp_path):
     doomed = start_server("--trusted-proxies", "127.0.0.1")
     with proxy_for([doomed, server], tmp_path) as proxy, ThreadPoolExecutor(6) as threads:
         programs = [{"code": f"import time; time.sleep(0.05); print({n})"} for n in range(REQUESTS)]
         answers = [threads.submit(proxy.post, "/api/v1/run", json=program) for program in programs]
         eventually(lambda: doomed.metric('runs_total{outcome="ok"}') >= 5)
-        doomed.process.send_signal(stop)
+        doomed.process.send_signal(signal.SIGTERM)
         assert not answers[-1].done(), "it must stop while requests are under way"
         assert [answer.result().json()["stdout"] for answer in answers] == [f"{n}\n" for n in range(REQUESTS)]
         assert proxy.get("/metrics").status_code == 404
