@@ -21,6 +21,9 @@ export const draw = (tag, attributes = {}, ...children) => ({ tag, attributes, c
 /** @type {(key: string, unkeyed: Shape) => Shape} */
 export const withKey = (key, unkeyed) => Object.assign(unkeyed, { key });
 
+/** A `class` attribute of the names that are given. @param {(string | false | null | undefined)[]} names */
+export const classList = (...names) => names.filter(Boolean).join(" ");
+
 /** @param {Shape} drawn */
 export const elementOf = (drawn) => /** @type {SVGElement} */ (drawn.element);
 

@@ -50,6 +50,8 @@ export function createTimeline({ move, scrub, togglePlay, setSpeed }) {
   /** @type {Series[]} */
   let series = [];
   let count = 0;
+  /** @type {number[]} The kinds of memory that the first trace has. */
+  let layers = [];
   const redraw = () => drawPlot(plot, series, Math.max(1, count));
   new ResizeObserver(redraw).observe(track);
 
@@ -71,9 +73,7 @@ export function createTimeline({ move, scrub, togglePlay, setSpeed }) {
         ["reachable", "A", total(now[0])],
         ["second", "B", total(now[1])],
       ];
-    return MEMORY_KINDS.flatMap((kind, layer) =>
-      series[0]?.memory.some((bytes) => bytes[layer]) ? [[kind, t(`page.memory.${kind}`), now[0][layer]]] : [],
-    );
+    return layers.map((layer) => [MEMORY_KINDS[layer], t(`page.memory.${MEMORY_KINDS[layer]}`), now[0][layer]]);
   }
   const newEntry = () => html("li", {}, html("i"), html("span"), html("b"));
 
@@ -83,6 +83,7 @@ export function createTimeline({ move, scrub, togglePlay, setSpeed }) {
     /** @type {(next: Series[], positions: number) => void} */
     setSeries(next, positions) {
       [series, count] = [next, positions];
+      layers = [...MEMORY_KINDS.keys()].filter((layer) => next[0]?.memory.some((bytes) => bytes[layer]));
       set(slider, { max: Math.max(0, count - 1), disabled: !count });
       cursor.hidden = !count;
       redraw();

@@ -1,6 +1,6 @@
 // A tensor's card: its name, its shape over its strides, and its elements as the program sees them.
 
-import { draw, withKey } from "../../player/shapes.js";
+import { classList, draw, withKey } from "../../player/shapes.js";
 import { formatTuple, t } from "../../player/text.js";
 import { byteAt, product, ravel, slotsUnder } from "./addresses.js";
 import { drawBlocks } from "./blocks.js";
@@ -23,12 +23,12 @@ export const cornerOf = ({ choices }, { figure, tensor, size }) =>
 export function drawCard(scene, group, card) {
   const { figure, tensor, size, x, y, width, height } = card;
   const isSpotted = scene.moment.spot?.objects?.includes(figure.id);
-  const classes = [
+  const classes = classList(
     "layout-card",
     figure.standing,
     isSpotted ? "spotted" : figure.urgency === URGENCY.LEAD && "current",
     scene.selected === figure.id && "selected",
-  ];
+  );
   const corner = cornerOf(scene, card);
   const body = y + size.header + size.blocks.length * BLOCK_ROW;
   const left = Math.round(x + (width - size.grid.width) / 2 + 4);
@@ -59,11 +59,11 @@ export function drawCard(scene, group, card) {
         rx: 6,
       }),
       cells.length ? drawAxes(card, corner, left, top) : drawEmpty(card, top),
-      cells.map(({ drawing }) => drawing),
+      cells.map(({ shapes }) => shapes),
     ),
     drawBlocks(card, corner),
   );
-  const attributes = { class: classes.filter(Boolean).join(" "), "data-tensor": figure.id, "data-name": figure.name };
+  const attributes = { class: classes, "data-tensor": figure.id, "data-name": figure.name };
   return {
     card,
     cells,
@@ -112,7 +112,7 @@ function drawFacts({ moment, colour }, { figure, tensor, size, x, y, width }) {
   let column = 1;
   const dims = size.columns.map((length, dim) => {
     const isChosen = colour?.id === figure.id && colour.dim === dim;
-    const classes = ["layout-dim", marked.includes(dim) && "spotted", isChosen && "chosen"].filter(Boolean).join(" ");
+    const classes = classList("layout-dim", marked.includes(dim) && "spotted", isChosen && "chosen");
     const box = { x: left + FACT_LABEL + (column - 0.2) * advance, width: (length + 0.4) * advance };
     column += length + 2;
     return draw(
@@ -168,9 +168,9 @@ function drawCells({ moment, paint, colour }, group, { figure, tensor, size }, c
   return cells.map(({ index, byte, slots, box }, position) => {
     const coat = chosenDim < index.length ? indexPaint(index[chosenDim]) : paint(group.home.id, slots[0]);
     const marks = { distance, written: slots.some((slot) => written.has(slot)) };
-    const drawing = drawCell(box, lettering[position], coat, marks);
-    drawing.attributes["data-position"] = position;
-    return { index, byte, box, drawing };
+    const shapes = drawCell(box, lettering[position], coat, marks);
+    shapes[0].attributes["data-position"] = position;
+    return { index, byte, box, shapes };
   });
 }
 

@@ -1,6 +1,6 @@
 // One cell, in a grid or in a strip.
 
-import { draw } from "../../player/shapes.js";
+import { classList, draw, elementOf } from "../../player/shapes.js";
 
 /** @import { Shape } from "../../player/shapes.js" */
 /** @import { Box } from "../../player/stage.js" */
@@ -12,7 +12,8 @@ const PLEASANT_FONT = 10;
 const SMALLEST_FONT = 8;
 
 /** @typedef {{text: string, size: number}} Lettering */
-/** @typedef {{box: Box, drawing: Shape, byte: number}} DrawnCell `box` is in the picture's coordinates. */
+/** @typedef {[face: Shape, ...ink: (Shape | null)[]]} CellShapes */
+/** @typedef {{box: Box, shapes: CellShapes, byte: number}} DrawnCell `box` is in the picture's coordinates. */
 
 /**
  * A value in at most `room` characters, giving up decimals but never digits that matter. Null if it cannot be done.
@@ -52,30 +53,36 @@ export function letter(values, width, largest) {
 export const cellGap = (pitch) => (pitch >= 24 ? 3 : pitch >= 14 ? 2 : 1);
 
 /**
+ * A face and what is written on it. They have no group around them, which would add half to a grid's elements.
  * @param {Box} box @param {Lettering | null | undefined} lettering @param {Paint | null} paint
- * @param {Record<string, boolean>} marks classes to set
+ * @param {{written: boolean, skipped?: boolean, distance?: boolean}} marks
+ * @returns {CellShapes}
  */
-export function drawCell(box, lettering, paint, marks) {
+export function drawCell(box, lettering, paint, { written, skipped, distance }) {
   const { x, y, width, height } = box;
-  const parts = [];
-  const isTagged = paint?.tag !== undefined && String(paint.tag).length * 5 <= width - 2;
-  if (lettering && (!isTagged || height >= 22)) {
-    const size = isTagged ? Math.min(lettering.size, height - 12) : lettering.size;
-    const baseline = y + height / 2 + size * 0.36 + (isTagged ? 4 : 0);
-    parts.push(draw("text", { x: x + width / 2, y: baseline, "font-size": size }, lettering.text));
+  const look = classList("layout-cell", paint?.name, written && "written", skipped && "skipped", width < 14 && "thin");
+  const tag = paint?.tag === undefined ? "" : String(paint.tag);
+  const isTagged = tag !== "" && tag.length * 5 <= width - 2;
+  const corner = Math.min(9, width / 2);
+
+  /** @param {Lettering} lettering */
+  function drawValue({ text, size: wanted }) {
+    const size = isTagged ? Math.min(wanted, height - 12) : wanted;
+    const place = { x: x + width / 2, y: y + height / 2 + size * 0.36 + (isTagged ? 4 : 0), "font-size": size };
+    return draw(
+      "text",
+      { class: classList("layout-value", skipped && "skipped", distance && "distance"), ...place },
+      text,
+    );
   }
-  if (isTagged) parts.push(draw("text", { class: "layout-tag", x: x + 2, y: y + 8 }, String(paint.tag)));
-  if (marks.written) {
-    const corner = Math.min(9, width / 2);
-    parts.push(draw("path", { class: "layout-dog-ear", d: `M${x + width - corner} ${y}h${corner}v${corner}z` }));
-  }
-  const classes = [
-    "layout-cell",
-    ...Object.keys(marks).filter((mark) => marks[mark]),
-    ...(width < 14 ? ["thin"] : []),
-  ].join(" ");
-  const face = { x, y, width, height, rx: Math.min(5, width / 4), class: paint?.name };
-  // A bare face needs no group, which halves the elements of a dense grid.
-  if (!parts.length) return draw("rect", { ...face, class: paint ? `${classes} ${paint.name}` : classes });
-  return draw("g", { class: classes }, draw("rect", face), ...parts);
+
+  return [
+    draw("rect", { class: look, x, y, width, height, rx: Math.min(5, width / 4) }),
+    lettering && (!isTagged || height >= 22) ? drawValue(lettering) : null,
+    isTagged ? draw("text", { class: classList("layout-tag", skipped && "skipped"), x: x + 2, y: y + 8 }, tag) : null,
+    written ? draw("path", { class: "layout-dog-ear", d: `M${x + width - corner} ${y}h${corner}v${corner}z` }) : null,
+  ];
 }
+
+/** A cell's elements on the page, its face first. @param {DrawnCell} cell */
+export const elementsOf = ({ shapes }) => shapes.flatMap((shape) => (shape ? [elementOf(shape)] : []));

@@ -3,6 +3,7 @@
 import { svg } from "../../player/dom.js";
 import { elementOf } from "../../player/shapes.js";
 import { bandBox } from "./band.js";
+import { elementsOf } from "./cell.js";
 import { FIRST_FLIGHT, MOST_FLIGHTS, fly, over, playCues, spacingOf } from "./flights.js";
 import { placeOf } from "./history.js";
 
@@ -63,7 +64,7 @@ function carryCells(motion, picture, { group, strip, cards }, start) {
   const flights = strip.cells.flatMap((cell) => {
     const { parent } = placeOf(history, group.home.id, cell.byte / cellBytes, moment.index);
     const source = parent && picture.groups.find((other) => other.group.home.id === parent.storage);
-    const arrives = isNew || elementOf(cell.drawing).classList.contains("written");
+    const arrives = isNew || elementOf(cell.shapes[0]).classList.contains("written");
     return source && arrives ? [{ cell, from: source.strip.boxOf(parent.cell) }] : [];
   });
   const landings = fly(motion, elementOf(picture.air), flights, start, 60);
@@ -71,10 +72,11 @@ function carryCells(motion, picture, { group, strip, cards }, start) {
   const landed = new Map(flights.map(({ cell }, turn) => [cell.byte, landings[turn]]));
   if (!isNew) return end;
   const fillings = cards.flatMap(({ cells }) => cells.slice(0, MOST_FLIGHTS));
-  const cues = fillings.map(({ byte, drawing }) => {
-    const { classList } = elementOf(drawing);
-    classList.add("awaited");
-    return { at: landed.get(byte) ?? end, run: () => classList.remove("awaited") };
+  const cues = fillings.map((cell) => {
+    const elements = elementsOf(cell);
+    for (const { classList } of elements) classList.add("awaited");
+    const run = () => elements.forEach(({ classList }) => classList.remove("awaited"));
+    return { at: landed.get(cell.byte) ?? end, run };
   });
   playCues(motion, cues);
   const jumps = elementOf(strip.drawing).querySelector(".layout-jumps");
@@ -127,7 +129,7 @@ function rearrange(motion, picture, previous, drawn, view, start) {
 
 /** @param {Motion} motion @param {DrawnGroup} drawn @param {number} start */
 function flashWrites(motion, { strip, cards }, start) {
-  const faces = [strip, ...cards].flatMap(({ drawing }) => [...elementOf(drawing).querySelectorAll(".written > rect")]);
+  const faces = [strip, ...cards].flatMap(({ drawing }) => [...elementOf(drawing).querySelectorAll(".written")]);
   const beats = [0.15, 0.45].map((offset) => ({ fill: "var(--layout-flash)", offset }));
   for (const face of faces.slice(0, 3 * MOST_FLIGHTS)) {
     motion.animate(face, beats, { delay: start, duration: 800, easing: "linear" });

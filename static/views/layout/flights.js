@@ -1,7 +1,7 @@
 // Flies cells to their places in turn, the first slowly.
 
-import { svg } from "../../player/dom.js";
-import { elementOf } from "../../player/shapes.js";
+import { set, svg } from "../../player/dom.js";
+import { elementsOf } from "./cell.js";
 
 /** @import { Motion } from "../../player/motion.js" */
 /** @import { Box } from "../../player/stage.js" */
@@ -51,23 +51,24 @@ export function playCues(motion, cues) {
 export function fly(motion, air, flights, start, lift) {
   /** @type {Cue[]} */
   const cues = [];
-  const landings = flights.map(({ cell: { box, drawing }, from }, turn) => {
+  const landings = flights.map(({ cell, from }, turn) => {
     const delay = start + (turn === 0 ? 0 : FIRST_FLIGHT * 0.8 + (turn - 1) * spacingOf(flights.length));
     const duration = turn === 0 ? FIRST_FLIGHT : LATER_FLIGHT;
-    const element = elementOf(drawing);
+    const { box } = cell;
+    const elements = elementsOf(cell);
     const vacancy = svg("rect", { class: "layout-vacancy", ...box, rx: Math.min(5, box.width / 4) });
-    element.setAttribute("visibility", "hidden");
-    if (turn < MOST_FLIGHTS) element.before(vacancy);
+    for (const element of elements) element.setAttribute("visibility", "hidden");
+    if (turn < MOST_FLIGHTS) elements[0].before(vacancy);
 
     function land() {
       vacancy.remove();
-      element.removeAttribute("visibility");
+      for (const element of elements) element.removeAttribute("visibility");
     }
 
     /** @type {Cue["run"]} */
     function launch(now) {
       if (now === null) return land();
-      const flier = air.appendChild(drawFlier(element, turn < MOST_LETTERED));
+      const flier = air.appendChild(drawFlier(elements, turn < MOST_LETTERED));
       const timing = { delay: delay - now, duration, easing: "ease-in-out" };
       motion.animate(flier, arc(from, box, lift), timing, () => (flier.remove(), land()));
     }
@@ -80,12 +81,12 @@ export function fly(motion, air, flights, start, lift) {
   return landings;
 }
 
-/** @param {SVGElement} cell @param {boolean} isLettered */
+/** @param {SVGElement[]} cell @param {boolean} isLettered */
 function drawFlier(cell, isLettered) {
-  const double = /** @type {SVGElement} */ (cell.cloneNode(true));
-  double.removeAttribute("visibility");
-  if (!isLettered) for (const text of double.querySelectorAll("text")) text.remove();
-  return svg("g", { class: "layout-flier" }, double);
+  const doubles = cell
+    .filter(({ tagName }) => isLettered || tagName !== "text")
+    .map((element) => set(/** @type {SVGElement} */ (element.cloneNode(true)), { visibility: null }));
+  return svg("g", { class: "layout-flier" }, doubles);
 }
 
 /** @param {Box} from @param {Box} to @param {number} lift @returns {Keyframe[]} */

@@ -1,5 +1,7 @@
 // One pass over a trace: when each tensor and storage lived, when steps touched it, and where its cells came from.
 
+import { jumpSizes } from "./reading.js";
+
 /** @import { HeapObject, Origin, Step, Trace } from "../../player/trace.js" */
 /** @import { Strided } from "./addresses.js" */
 
@@ -11,15 +13,24 @@
  */
 
 /**
+ * @typedef {object} Reading
+ * @property {number} rank the highest
+ * @property {boolean} moves from one element to another
+ * @property {boolean} leaps by other than +1
+ * @property {boolean} rewinds
+ */
+
+/**
  * @typedef {object} Life
  * @property {string} id
  * @property {number} ordinal among tensors, or among storages
  * @property {number} born
  * @property {number} died the step that freed it, or Infinity
  * @property {HeapObject} object as it was last seen
+ * @property {HeapObject} original and as it was made
  * @property {number[]} touches the steps that made, read or wrote it
- * @property {Tensor[]} layouts those that this tensor has had
  * @property {Life[]} tensors those that were ever on this storage
+ * @property {Reading} reading what they ever did on it
  * @property {{step: number, places: (Place | null)[]}[]} copies
  * @property {boolean} named a name held it at some time
  * @property {number} base the step at which it became the base of a view, or Infinity
@@ -72,9 +83,10 @@ function recordObject({ tensors, storages }, id, change, index) {
     born: index,
     died: Infinity,
     object: /** @type {HeapObject} */ (change),
+    original: /** @type {HeapObject} */ (change),
     touches: [index],
-    layouts: [],
     tensors: [],
+    reading: { rank: 0, moves: false, leaps: false, rewinds: false },
     copies: [],
     named: false,
     base: Infinity,
@@ -89,12 +101,22 @@ function recordLinks(history, id, change, index) {
   if (change.storage) history.storages.get(change.storage)?.tensors.push(tensor);
   if ((change.storage || change.shape || change.strides) && isTensor(tensor.object)) {
     tensor.touches.push(index);
-    tensor.layouts.push(tensor.object);
+    const home = history.storages.get(tensor.object.storage);
+    if (home) recordReading(home.reading, tensor.object);
   }
   for (const { to, label } of change.refs ?? []) {
     const base = history.tensors.get(to);
     if (base && isBaseLink(label)) base.base = Math.min(base.base, index);
   }
+}
+
+/** @param {Reading} reading @param {Tensor} tensor */
+function recordReading(reading, tensor) {
+  const jumps = jumpSizes(tensor);
+  reading.rank = Math.max(reading.rank, tensor.shape.length);
+  reading.moves ||= jumps.length > 0;
+  reading.leaps ||= jumps.some((jump) => jump !== 1);
+  reading.rewinds ||= jumps.some((jump) => jump < 0);
 }
 
 /** @param {History} history @param {string} storage @param {Origin} origin @param {number} index */

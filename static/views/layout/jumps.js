@@ -1,6 +1,6 @@
 // A tensor's reading order as arcs over its storage: forward jumps above the strip, backward ones below.
 
-import { draw } from "../../player/shapes.js";
+import { classList, draw } from "../../player/shapes.js";
 import { clamp, product, ravel } from "./addresses.js";
 import { FONTS, label, signed } from "./labels.js";
 import { readingOrder } from "./reading.js";
@@ -76,10 +76,14 @@ export function drawJumps(group, tensor, ruler, from, pointed) {
     bundles.set(key, bundle);
   }
   const elements = [...bundles.values()].map(({ jump, arcs, caption }) => {
-    const classes = ["layout-jump", jump.size < 0 && "backward", pointed && (isPointed(jump) ? "pointed" : "faint")];
+    const classes = classList(
+      "layout-jump",
+      jump.size < 0 && "backward",
+      pointed && (isPointed(jump) ? "pointed" : "faint"),
+    );
     return draw(
       "g",
-      { class: classes.filter(Boolean).join(" "), "data-order": jump.position - first },
+      { class: classes, "data-order": jump.position - first },
       draw("path", { d: arcs.map(({ curve }) => curve).join("") }),
       draw("path", { class: "layout-head", d: arcs.map(({ head }) => head).join("") }),
       caption,

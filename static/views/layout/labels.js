@@ -1,6 +1,6 @@
 // Text that stays within the room it is given.
 
-import { draw } from "../../player/shapes.js";
+import { classList, draw } from "../../player/shapes.js";
 
 /** @import { Attributes } from "../../player/dom.js" */
 
@@ -54,7 +54,7 @@ export function fitText(wordings, font, room) {
 
 /** @param {string} text @param {Font} font @param {Attributes} attributes */
 export function label(text, { size, mono, bold }, attributes) {
-  const classes = [attributes.class, mono && "layout-mono"].filter(Boolean).join(" ");
+  const classes = classList(String(attributes.class ?? ""), mono && "layout-mono");
   return draw("text", { ...attributes, class: classes || null, "font-size": size, "font-weight": bold && 600 }, text);
 }
 

@@ -152,7 +152,9 @@ function createArranger(room, widest) {
   const reserved = remember((/** @type {Life} */ home) => {
     const rows = room.foresee(home).map((index) => {
       const present = home.tensors.filter((life) => isAlive(life, index) && (life.named || life.base > index));
-      const sizes = present.slice(0, 8).map((life) => measureCard(life.layouts[0], home, "", cardRoom));
+      const sizes = present
+        .slice(0, 8)
+        .map((life) => measureCard(/** @type {Tensor} */ (life.original), home, "", cardRoom));
       return wrap(sizes, cardRoom, CARD_GAP)[0] ?? [];
     });
     const fullest = rows.reduce((best, row) => (rowWidth(row, CARD_GAP) > rowWidth(best, CARD_GAP) ? row : best), []);

@@ -1,8 +1,7 @@
 // The inner geometry of a tensor's card and of a storage's card.
 
-import { clamp, product, range } from "./addresses.js";
+import { clamp, range } from "./addresses.js";
 import { AXIS_LEFT, AXIS_TOP, planGrid } from "./grid.js";
-import { jumpSizes } from "./reading.js";
 
 /** @import { Grid } from "./grid.js" */
 /** @import { Life, Tensor } from "./history.js" */
@@ -89,12 +88,9 @@ export function measureStorage(storage, room) {
   const valuesFit = count * pitch * 0.85 <= inner;
   const strip = windowed ? 400 : count * (valuesFit ? pitch : THINNEST_SLOT + 1);
 
-  const layouts = storage.tensors.slice(0, 200).flatMap((life) => life.layouts);
-  const jumps = layouts.flatMap(jumpSizes);
-  const rank = Math.max(0, ...layouts.map(({ shape }) => shape.length));
-  const moves = layouts.some(({ shape }) => product(shape) > 1);
-  const above = jumps.some((jump) => jump !== 1) ? 28 : moves ? 8 : 0;
-  const below = jumps.some((jump) => jump < 0) ? 22 : 0;
+  const { rank, moves, leaps, rewinds } = storage.reading;
+  const above = leaps ? 28 : moves ? 8 : 0;
+  const below = rewinds ? 22 : 0;
   const bandY = TITLE_HEIGHT + 2;
   const stripY = bandY + (windowed ? BAND_HEIGHT + 26 : 0) + (above ? above + 13 : 6);
   const footerY = stripY + SLOT_HEIGHT + 16 + (below ? below + 14 : 0) + 16;

@@ -1,6 +1,6 @@
 // A storage's card: its cells in a row on their cache lines, and how one tensor reads them.
 
-import { draw } from "../../player/shapes.js";
+import { classList, draw } from "../../player/shapes.js";
 import { formatBytes, t } from "../../player/text.js";
 import { byteAt, clamp, indicesOn, product, range, repeats } from "./addresses.js";
 import { bytesInUse, drawBand, placeOnBand } from "./band.js";
@@ -62,28 +62,28 @@ export function drawStrip(scene, group, probe) {
     const cell = start + at;
     const place = { x: left + at * pitch + gap / 2, y: box.y + size.stripY, width: pitch - gap, height: SLOT_HEIGHT };
     const marks = { written: written.has(cell), skipped: reads[at]?.count === 0 };
-    const drawing = drawCell(place, lettering[at], scene.paint(home.id, cell), marks);
-    drawing.attributes["data-slot"] = cell;
-    return { box: place, drawing, byte: cell * cellBytes };
+    const shapes = drawCell(place, lettering[at], scene.paint(home.id, cell), marks);
+    shapes[0].attributes["data-slot"] = cell;
+    return { box: place, shapes, byte: cell * cellBytes };
   });
 
   const isRead = reader && product(reader.tensor.shape) > 0;
   const pointed = probe?.card && !probe.resting ? probe.index : null;
-  const classes = [
+  const classes = classList(
     "layout-storage",
     home.died === scene.moment.index && "freed",
     home.id === scene.selected && "selected",
     scene.moment.spot?.objects?.includes(home.id) && "spotted",
-  ];
+  );
   const drawing = draw(
     "g",
-    { class: classes.filter(Boolean).join(" "), "data-box": "", "data-storage": home.id },
+    { class: classes, "data-box": "", "data-storage": home.id },
     draw("rect", { class: "layout-outline", ...box, rx: 9 }),
     drawHeading(scene, group),
     size.windowed && drawBand(group, reader, start, shown),
     size.windowed && drawUsage(group, reader),
     drawCacheLines(group, ruler, start, reads),
-    cells.map(({ drawing }) => drawing),
+    cells.map(({ shapes }) => shapes),
     drawNumbers(group, ruler, start, reads),
     isRead && drawJumps(group, reader.tensor, ruler, cornerOf(scene, reader), pointed),
     drawFooter(scene, group, reader, probe),
