@@ -11,6 +11,12 @@
     return new Promise((resolve) => (port1.onmessage = resolve));
   }
 
+  const settled = () =>
+    new Promise((resolve) => {
+      const observer = new MutationObserver(() => drawing() || resolve(observer.disconnect()));
+      observer.observe(drawing(), { attributeFilter: ["data-settled"] });
+    });
+
   window.timeSteps = async (steps) => {
     const slider = document.querySelector(".track input");
     const times = [];
@@ -19,8 +25,9 @@
       const start = performance.now();
       slider.value = step;
       slider.dispatchEvent(new Event("input"));
-      do await painted();
-      while (drawing());
+      await painted();
+      // A graph that waits for its layout is painted by a later frame.
+      if (drawing()) await settled().then(nextFrame).then(painted);
       times.push(performance.now() - start);
     }
     return times;
