@@ -18,6 +18,7 @@ from engine.layout.dims import expands_to
 from engine.tensor.autocasting import refuse_under_autocast
 from engine.tensor.calls import call_program, unreported
 from engine.tensor.kernels import has_values
+from engine.tensor.refusals import unsupported
 from engine.tensor.tensor import Tensor
 
 running: list[BackwardPass] = []
@@ -133,9 +134,7 @@ def _add_into(slots: list[Any], index: int, grad: Tensor, still_to_report: int) 
     """
     unshared = sys.getrefcount(slots[index]) <= 2 + still_to_report and sys.getrefcount(slots[index]._storage) <= 2
     first = slots[index]
-    if first._storage._only_zeros and not mode.grad_enabled:
-        slots[index] = first if grad._storage._only_zeros else grad.clone()
-    elif mode.grad_enabled or not unshared or not first._layout.is_dense():
+    if mode.grad_enabled or not unshared or first._storage._only_zeros or not first._layout.is_dense():
         slots[index] = first + grad
     else:
         if still_to_report:
@@ -180,6 +179,10 @@ def conform(name: str, edges: Sequence[Edge], grads: Sequence[Tensor | None]) ->
             conformed.append(None)
             continue
         shape, dtype, device = expected
+        if grad._dtype.is_complex:
+            if mode.grad_enabled:
+                unsupported("create_graph=True, <complex>")
+            grad = grad if dtype.is_complex else grad.real
         if grad._layout.shape != shape:
             if not expands_to(shape, grad._layout.shape):
                 culprit = f"Function {name} returned an " if name else ""

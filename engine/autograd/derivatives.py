@@ -33,8 +33,16 @@ class FormulaNode(Node):
         saved = {name: self._unpack(name) for name in self._saved if name != "options"}
         if all(grad is None for grad in grads):
             return [None] * len(needs)
+        if grads[0] is not None and grads[0]._dtype.is_complex:  # its gradient is the conjugate of the slope
+            saved = {name: _conjugate(value) for name, value in saved.items()}
         results = type(self)._formula(grads if self._several else grads[0], needs, **saved)
         return results if isinstance(results, tuple | list) else (results,)
+
+
+def _conjugate(value: Any) -> Any:
+    if isinstance(value, Tensor):
+        return value.conj()
+    return value.conjugate() if isinstance(value, complex) else value
 
 
 class Recording(NamedTuple):
@@ -63,7 +71,7 @@ class Derivative:
         else:
             return result
         outputs: Sequence[Tensor] = (result,) if isinstance(result, Tensor) else result
-        if not outputs or not outputs[0]._dtype.is_floating_point:
+        if not outputs or not outputs[0]._dtype.is_inexact:
             return result
         node_class = self.node_class if mode.deferred is None else self.in_place_class
         node = node_class(tuple([edge_of(operand) for operand in inputs]))

@@ -164,7 +164,7 @@ def _connect(ctx: FunctionCtx, args: Sequence[Any], returned: Sequence[Any], rec
     outputs = []
     for output_nr, output in enumerate(returned):
         if isinstance(output, Tensor):
-            differentiable = recorded and output._dtype.is_floating_point and not _among(output, ctx._plain)
+            differentiable = recorded and output._dtype.is_inexact and not _among(output, ctx._plain)
             if _among(output, ctx._dirty):
                 if differentiable:
                     check_recordable_write(output)

@@ -33,6 +33,8 @@ def _seeds(roots: Sequence[Tensor], given: Any) -> Grads:
                     f"Mismatch in shape: grad_output[{position}] has a shape of {grad.shape} "
                     f"and output[{position}] has a shape of {root.shape}."
                 )
+            if grad._dtype.is_complex != root._dtype.is_complex:
+                raise RuntimeError("For complex Tensors, both grad_output and output have to be complex, or neither")
         elif grad is not None:
             raise TypeError(f"gradients can be either Tensors or None, but got {type(grad).__name__}")
         elif root.requires_grad:
@@ -40,6 +42,8 @@ def _seeds(roots: Sequence[Tensor], given: Any) -> Grads:
                 raise RuntimeError(
                     f"grad can be implicitly created only for scalar outputs, and this one has shape {list(root.shape)}"
                 )
+            if root._dtype.is_complex:
+                raise RuntimeError(f"grad can be implicitly created only for real scalar outputs, not for {root.dtype}")
             grad = filled(preserved_layout(root._layout), 1, root.dtype, root.device)
         seeds.append(grad)
     if len(seeds) != len(roots):

@@ -11,6 +11,7 @@ from engine.autograd.hooks import hooks_of
 from engine.autograd.mode import mode
 from engine.autograd.node import NO_EDGE, Edge, Grads, Node, accumulator_of
 from engine.layout import Layout, fresh_layout
+from engine.tensor.refusals import unsupported
 from engine.tensor.tensor import Tensor, new_tensor, version_of
 
 NO_GRAD, INFERENCE, MANY_VIEWS, CUSTOM_FUNCTION = "no_grad", "inference", "many views", "custom function"
@@ -71,6 +72,9 @@ def replace_node(tensor: Tensor, node: Node, output_nr: int) -> None:
 def _check_history_can_change(view: Tensor, what: str) -> None:
     origin = view._view_origin
     if origin is None:
+        base = view._base
+        if base is not None and (base._dtype is not view._dtype or view._conjugated):
+            unsupported("<a tracked write that a real, complex or conjugated view of another tensor sees>")
         return
     if view._grad_fn is not None:
         operator = view._grad_fn.name().rpartition("Backward")[0]

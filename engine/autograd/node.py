@@ -13,7 +13,7 @@ from engine.autograd.saved import SavedTensor
 from engine.autograd.saved_names import saved_attributes
 from engine.layout import Shape
 from engine.tensor.devices import Device
-from engine.tensor.dtypes import DType, float64, number_dtype
+from engine.tensor.dtypes import FROM_PYTHON, DType
 from engine.tensor.kernels import from_values
 from engine.tensor.refusals import unsupported
 from engine.tensor.storage import next_serial
@@ -128,7 +128,7 @@ class Node:
         if name != attribute and name in self._saved:
             value = self._unpack(name, for_backward=False)
             if type(self._saved[name]) is SavedTensor and not isinstance(value, Tensor):
-                return from_values(value, float64 if isinstance(value, float) else number_dtype(value))
+                return from_values(value, FROM_PYTHON[type(value)])
             if name.startswith("dim") and isinstance(value, int):
                 return value % 2**64  # PyTorch shows a negative dim as an unsigned number
             if name == "reduction":

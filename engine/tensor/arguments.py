@@ -49,11 +49,11 @@ def _integer(value: Any) -> Any:
 def _number(value: Any) -> Any:
     if isinstance(value, Tensor):
         return values(value).item() if not value.ndim and not value.requires_grad else _REFUSED
-    if isinstance(value, complex | np.complexfloating):
-        unsupported("complex")
+    if isinstance(value, np.complex64):
+        unsupported("numpy.complex64")  # PyTorch takes it for a real number
     if isinstance(value, np.number | np.bool_):
         return value.item()
-    return value if isinstance(value, int | float) else _REFUSED
+    return value if isinstance(value, int | float | complex) else _REFUSED
 
 
 def _operand(value: Any) -> Any:

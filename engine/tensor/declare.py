@@ -11,6 +11,7 @@ import numpy as np
 from engine.tensor.arguments import Mismatch, Signature, is_operand
 from engine.tensor.autocasting import autocast, call_with_casts
 from engine.tensor.calls import as_one_operator, nesting, release_frames
+from engine.tensor.complex_support import complex_form, involves_complex
 from engine.tensor.native import NativeFunction, NativeMethod, read_only
 from engine.tensor.old_signatures import OLD_ORDERS, in_todays_order
 from engine.tensor.out_forms import write_out
@@ -115,11 +116,14 @@ def _entry(
             args, kwargs = in_todays_order(name, args)
         try:
             args, kwargs = signature.bind(name, as_method, args, kwargs)
+            run = forward
+            if involves_complex(name, args, kwargs, out):
+                run = complex_form(name, module, forward, args, kwargs | {"out": out})
             if out is not None:
-                return write_out(name, forward, out, args, kwargs)
+                return write_out(name, run, out, args, kwargs)
             if autocast.dtype is not None:
-                return keeping_subclass(call_with_casts(name, forward, args, kwargs), args)
-            return keeping_subclass(forward(*args, **kwargs), args)
+                return keeping_subclass(call_with_casts(name, run, args, kwargs), args)
+            return keeping_subclass(run(*args, **kwargs), args)
         except Mismatch as mismatch:
             problem = str(mismatch)
         if fits_no_single_signature(name, as_method, len(args) + len(kwargs) - as_method):

@@ -2,20 +2,20 @@
 
 from __future__ import annotations
 
-import math
+import cmath
 
 import ml_dtypes
 
 from engine.layout import Shape, broadcast_shapes
-from engine.tensor.dtypes import BOOLEAN, FLOATING, INTEGRAL, DType, can_cast, result_type
+from engine.tensor.dtypes import BOOLEAN, COMPLEX, FLOATING, INTEGRAL, DType, can_cast, result_type
 from engine.tensor.kernels import Kernel, allocate, elementwise
 from engine.tensor.storage import ledger
 from engine.tensor.tensor import Operand, Tensor
 
 Categories = tuple[int, ...]
 
-ANY: Categories = (BOOLEAN, INTEGRAL, FLOATING)
-NUMBERS: Categories = (INTEGRAL, FLOATING)
+ANY: Categories = (BOOLEAN, INTEGRAL, FLOATING, COMPLEX)
+NUMBERS: Categories = (INTEGRAL, FLOATING, COMPLEX)
 FLOATS: Categories = (FLOATING,)
 INTEGERS: Categories = (INTEGRAL,)
 BITS: Categories = (BOOLEAN, INTEGRAL)
@@ -48,15 +48,17 @@ def restricted(accepted: Categories, routine: str, kernel: Kernel, *operands: Op
     return elementwise(kernel, *operands, dtype=require(accepted, routine, dtype))
 
 
-def check_fits(value: float, dtype: DType) -> None:
+def check_fits(value: complex, dtype: DType) -> None:
     """Infinities fit any float, and a negative whole number may wrap round in uint8."""
     if value in (0, 1) or dtype.category == BOOLEAN:
         return
-    if dtype.category == INTEGRAL:
+    if value.imag and not dtype.is_complex:
+        fits = False
+    elif dtype.category == INTEGRAL:
         limits = ml_dtypes.iinfo(dtype.numpy)
-        fits = (limits.min or (-limits.max if isinstance(value, int) else 0)) <= value <= limits.max
+        fits = (limits.min or (-limits.max if isinstance(value, int) else 0)) <= value.real <= limits.max
     else:
-        fits = not math.isfinite(value) or abs(value) <= float(ml_dtypes.finfo(dtype.numpy).max)
+        fits = not cmath.isfinite(value) or abs(value) <= float(ml_dtypes.finfo(dtype.numpy).max)
     if not fits:
         name = _SPELLINGS.get(dtype.name, dtype.c_name)
         raise RuntimeError(f"value cannot be converted to type {name} without overflow: {value}")

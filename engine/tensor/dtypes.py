@@ -8,13 +8,23 @@ import ml_dtypes
 import numpy as np
 
 from engine.tensor.native import NativeType
+from engine.tensor.refusals import unsupported
 
-BOOLEAN, INTEGRAL, FLOATING = range(3)
+BOOLEAN, INTEGRAL, FLOATING, COMPLEX = range(4)
 
 
 class DType(metaclass=NativeType):
-    __slots__ = ("category", "is_floating_point", "itemsize", "label", "name", "numpy", "working")
-    is_complex = False
+    __slots__ = (
+        "category",
+        "is_complex",
+        "is_floating_point",
+        "is_inexact",
+        "itemsize",
+        "label",
+        "name",
+        "numpy",
+        "working",
+    )
 
     def __init__(self, name: str, label: str, category: int) -> None:
         self.name = name
@@ -24,6 +34,9 @@ class DType(metaclass=NativeType):
         self.numpy: np.dtype[Any] = np.dtype(ml_dtypes.bfloat16 if name == "bfloat16" else name)
         self.itemsize = self.numpy.itemsize
         self.is_floating_point = category == FLOATING
+        self.is_complex = category == COMPLEX
+        self.is_inexact = category >= FLOATING
+        """Floating-point or complex: the dtypes that have gradients."""
         self.working = np.dtype("float32") if self.is_floating_point and self.itemsize == 2 else self.numpy
         """What arithmetic is done in: 16-bit floats are widened, and rounded once at the end."""
 
@@ -35,6 +48,16 @@ class DType(metaclass=NativeType):
     def c_name(self) -> str:
         """How some of PyTorch's errors spell it."""
         return _C_NAMES[self.name]
+
+    def to_real(self) -> DType:
+        return {complex64: float32, complex128: float64}.get(self, self)
+
+    def to_complex(self) -> DType:
+        if self is float16:
+            unsupported("torch.complex32")
+        if not self.is_inexact:
+            raise RuntimeError("Unknown Complex ScalarType: only floating-point dtypes have a complex one")
+        return complex128 if self.to_real() is float64 else complex64
 
     def __repr__(self) -> str:
         return f"torch.{self.name}"
@@ -55,10 +78,13 @@ float16 = DType("float16", "Half", FLOATING)
 bfloat16 = DType("bfloat16", "BFloat16", FLOATING)
 float32 = DType("float32", "Float", FLOATING)
 float64 = DType("float64", "Double", FLOATING)
+complex64 = DType("complex64", "ComplexFloat", COMPLEX)
+complex128 = DType("complex128", "ComplexDouble", COMPLEX)
 
 DTYPES = (bool_, uint8, int8, int16, int32, int64, float16, bfloat16, float32, float64)
-FROM_NUMPY = {dtype.numpy: dtype for dtype in DTYPES}
-FROM_PYTHON = {bool: bool_, int: int64, float: float64}
+"""The real ones, which every operator takes and which have legacy types."""
+FROM_NUMPY = {dtype.numpy: dtype for dtype in (*DTYPES, complex64, complex128)}
+FROM_PYTHON = {bool: bool_, int: int64, float: float64, complex: complex128}
 _C_NAMES = {
     "bool": "bool",
     "uint8": "unsigned char",
@@ -70,9 +96,11 @@ _C_NAMES = {
     "bfloat16": "c10::BFloat16",
     "float32": "float",
     "float64": "double",
+    "complex64": "c10::complex<float>",
+    "complex128": "c10::complex<double>",
 }
 
-_NUMBER_TYPES = (int, float)
+_NUMBER_TYPES = (int, float, complex)
 _default = float32
 
 
@@ -87,16 +115,20 @@ def set_default_dtype(dtype: DType) -> None:
     _default = dtype
 
 
-def number_dtype(number: float) -> DType:
+def number_dtype(number: complex) -> DType:
     if isinstance(number, bool):
         return bool_
-    return int64 if isinstance(number, int) else _default
+    if isinstance(number, int):
+        return int64
+    return _default.to_complex() if isinstance(number, complex) else _default
 
 
 def promote_types(first: DType, second: DType) -> DType:
     """The higher category wins; within one, the smallest type that holds both."""
     if first is second:
         return first
+    if first.is_complex or second.is_complex:
+        return promote_types(first.to_real(), second.to_real()).to_complex()
     if first.category != second.category:
         return first if first.category > second.category else second
     if first.itemsize == second.itemsize:
@@ -117,14 +149,15 @@ def result_type(*operands: Any) -> DType:
     result = None
     for candidate in ranks:
         if candidate is not None and (result is None or candidate.category > result.category):
-            result = candidate
+            # Floats that a complex number makes complex keep their precision.
+            result = result.to_complex() if result is not None and result.is_floating_point else candidate
     assert result is not None
     return result
 
 
 def floating(dtype: DType) -> DType:
     """The result type of an operator such as `sin`, which turns whole numbers into floats."""
-    return dtype if dtype.is_floating_point else _default
+    return dtype if dtype.is_inexact else _default
 
 
 def can_cast(from_: DType, to: DType) -> bool:

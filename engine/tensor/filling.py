@@ -34,7 +34,7 @@ def checked_sizes(name: str, sizes: tuple[int, ...]) -> tuple[int, ...]:
 def as_leaf(tensor: Tensor, requires_grad: Any) -> Tensor:
     """Apply a constructor's `requires_grad` argument."""
     if requires_grad:
-        if not tensor._dtype.is_floating_point:
+        if not tensor._dtype.is_inexact:
             raise RuntimeError("Only Tensors of floating point and complex dtype can require gradients")
         tensor._requires_grad = True
     return tensor

@@ -13,7 +13,7 @@ from engine.layout import Layout, elementwise_layout, fresh_layout, preserved_la
 from engine.layout.ordering import SCALAR
 from engine.tensor.budget import MAX_ELEMENTS, budget
 from engine.tensor.devices import CPU, META, Device
-from engine.tensor.dtypes import DType, result_type
+from engine.tensor.dtypes import FLOATING, INTEGRAL, DType, result_type
 from engine.tensor.overlapping import in_sequence
 from engine.tensor.storage import Array, Recipe, Storage, ledger
 from engine.tensor.tensor import Operand, Tensor, new_tensor
@@ -33,8 +33,16 @@ def window(buffer: Array | None, layout: Layout, dtype: DType) -> Array:
     return np.ndarray(shape, dtype.numpy, buffer, offset * size, [step * size for step in strides])
 
 
+def elements_in(buffer: Array | None, tensor: Tensor) -> Array:
+    """The tensor's own memory, but a copy for a conjugated view."""
+    array = window(buffer, tensor._layout, tensor._dtype)
+    return np.asarray(array.conj()) if tensor._conjugated else array
+
+
 def store(memory: Array, source: Any) -> None:
     """Write with broadcasting and conversion. A float reaches uint8 by way of int64, so a negative one wraps round."""
+    if memory.dtype.kind not in "bc" and np.iscomplexobj(source):
+        source = source.real
     memory[...] = np.asarray(source).astype(np.int64) if memory.dtype.char == "B" else source
 
 
@@ -50,7 +58,7 @@ def live_values(tensor: Tensor) -> Array | None:
     if 0 in tensor._layout.shape:
         return np.empty(tensor._layout.shape, tensor._dtype.numpy)
     buffer = tensor._storage.load() if has_values(tensor) else None
-    return None if buffer is None else window(buffer, tensor._layout, tensor._dtype)
+    return None if buffer is None else elements_in(buffer, tensor)
 
 
 def values(tensor: Tensor) -> Array:
@@ -118,7 +126,7 @@ def _arrays(operands: Sequence[Any], results: Sequence[Tensor], work: int | None
             dtype, buffer = operand._dtype, operand._storage.load()
             if buffer is None and operand._layout.numel:
                 return None
-            operand = window(buffer, operand._layout, dtype)
+            operand = elements_in(buffer, operand)
             if widen and dtype.working is not dtype.numpy:
                 operand = operand.astype(dtype.working)
         arrays.append(operand)
@@ -226,7 +234,8 @@ def operand_layout(operand: Operand, dtype: DType) -> Layout:
     """On the CPU an operand of another dtype is first converted, which packs it."""
     if not isinstance(operand, Tensor):
         return SCALAR
-    return seen_layout(operand) if operand._dtype is dtype else preserved_layout(seen_layout(operand))
+    as_it_is = operand._dtype is dtype and not operand._conjugated
+    return seen_layout(operand) if as_it_is else preserved_layout(seen_layout(operand))
 
 
 def cast(array: Any, dtype: DType) -> Array:
@@ -234,7 +243,14 @@ def cast(array: Any, dtype: DType) -> Array:
     array = np.asarray(array)
     if array.dtype.hasobject:
         raise OverflowError("int too big to convert")
+    if array.dtype.kind == "c" and dtype.category in (INTEGRAL, FLOATING):
+        array = array.real
     return array.astype(dtype.working, copy=False)
+
+
+def rounded(array: Any, dtype: DType) -> Array:
+    """For a kernel that keeps a value in a 16-bit float between two steps."""
+    return np.asarray(array).astype(dtype.numpy, copy=False).astype(dtype.working, copy=False)
 
 
 def elementwise(

@@ -24,6 +24,7 @@ def _may_collide(target: Tensor, operand: Any) -> bool:
         not isinstance(operand, Tensor)
         or operand._storage is not target._storage
         or operand._dtype is not target._dtype
+        or operand._conjugated  # it is read from a copy
     ):
         return False
     ours, theirs = target._layout, operand._layout
@@ -71,9 +72,9 @@ def in_sequence(target: Tensor, operands: Sequence[Any], arrays: Sequence[Any], 
         elements = [
             column[step] if each is None else memory[each[step]] for column, each in zip(columns, read, strict=True)
         ]
-        memory[place] = kernel(*map(np.asarray, elements))
+        memory[place] = np.asarray(kernel(*map(np.asarray, elements))).astype(target._dtype.numpy)
     result = memory[_places(shape, layout.strides, layout.offset, range(len(shape))[::-1])].reshape(shape)
-    same = np.array_equal(result, np.asarray(at_once, result.dtype), equal_nan=True)
+    same = np.array_equal(result, np.asarray(at_once, target._dtype.numpy).astype(result.dtype), equal_nan=True)
     if not same and innermost_run(shape, all_strides, order) * target._dtype.itemsize >= _VECTOR_BYTES:
         observer.current.halt("unsupported", message("engine.overlapping_write"))
     return result

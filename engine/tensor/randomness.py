@@ -95,3 +95,12 @@ def bernoulli_recipe(p: float, generator: Generator | None = None) -> Recipe:
 
 def exponential_recipe(rate: float, generator: Generator | None = None) -> Recipe:
     return Recipe(_exponential, (next_seed(generator), rate))
+
+
+def _pairs(count: int, parts: Recipe) -> Array:
+    return parts.make(2 * count, *parts.args).view(np.complex128)
+
+
+def paired(parts: Recipe) -> Recipe:
+    """Complex values whose real and imaginary parts are drawn in turn."""
+    return Recipe(_pairs, (parts,))

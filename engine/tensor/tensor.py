@@ -36,6 +36,7 @@ class Tensor:
         "__weakref__",
         "_accumulator",
         "_base",
+        "_conjugated",
         "_counter",
         "_dtype",
         "_grad",
@@ -57,6 +58,8 @@ class Tensor:
     _storage: Storage
     _layout: Layout
     _dtype: DType
+    _conjugated: bool
+    """Its elements are the complex conjugates of what its storage holds."""
     _counter: VersionCounter | None
     """None for a tensor made in inference mode."""
     _requires_grad: bool
@@ -142,9 +145,9 @@ def new_tensor(
     tensor._layout = layout
     tensor._dtype = dtype
     if alias_of is not None:
-        tensor._counter = alias_of._counter
+        tensor._counter, tensor._conjugated = alias_of._counter, alias_of._conjugated
     else:
-        tensor._counter = None if mode.inference else VersionCounter()
+        tensor._counter, tensor._conjugated = None if mode.inference else VersionCounter(), False
     tensor._requires_grad = False
     tensor._grad = tensor._grad_fn = tensor._accumulator = tensor._hooks = tensor._base = tensor._view_origin = None
     tensor._output_nr = tensor._view_version = 0

@@ -16,6 +16,7 @@ from engine.layout.ordering import broadcast_strides, stride_order
 from engine.tensor.budget import budget
 from engine.tensor.dtypes import can_cast
 from engine.tensor.kernels import Kernel, has_values, live_values, note_lack, store
+from engine.tensor.refusals import unsupported
 from engine.tensor.storage import Recipe, Storage, ledger
 from engine.tensor.tensor import Tensor, detached, tracks, version_of
 
@@ -40,7 +41,7 @@ def check_distinct_elements(target: Tensor) -> None:
 
 def check_no_overlap(target: Tensor, source: Any, *, same_is_fine: bool = True) -> None:
     """As in PyTorch, only an overlap of two dense tensors is noticed."""
-    if not isinstance(source, Tensor) or source._storage is not target._storage:
+    if not isinstance(source, Tensor) or source._storage is not target._storage or source._conjugated:
         return
     ours, theirs = target._layout, source._layout
     if source is target:
@@ -66,7 +67,12 @@ def bump_version(target: Tensor) -> None:
 
 def covers_storage(target: Tensor) -> bool:
     storage, layout = target._storage, target._layout
-    return target._dtype is storage._dtype and layout.numel == storage._count and layout.is_dense()
+    return (
+        target._dtype is storage._dtype
+        and not target._conjugated
+        and layout.numel == storage._count
+        and layout.is_dense()
+    )
 
 
 def update(target: Tensor, kernel: Kernel, operands: Sequence[Any] = ()) -> None:
@@ -77,6 +83,8 @@ def update(target: Tensor, kernel: Kernel, operands: Sequence[Any] = ()) -> None
     count = target._layout.numel
     if not count:
         return
+    if target._conjugated:
+        unsupported("<a write to a view that conj() gave>")
     tensors = [target, *[operand for operand in operands if isinstance(operand, Tensor)]]
     if all(map(has_values, tensors)) and (target._storage._exported or budget.spend(count)):
         arrays = [live_values(operand) if isinstance(operand, Tensor) else operand for operand in (target, *operands)]

@@ -20,7 +20,7 @@ from engine.tensor.tensor import Tensor
 from engine.torch.stand_ins import can_stand_in, stand_in
 
 _UNLISTED = """
-    _dynamo accelerator autograd.profiler backends.cudnn cpu cpu.amp distributed fft fx hub jit mps multiprocessing
+    _dynamo accelerator autograd.profiler backends.cudnn cpu cpu.amp distributed fx hub jit mps multiprocessing
     multiprocessing.reductions nn.common_types nn.utils.parametrize nn.utils.prune onnx profiler sparse types
     utils.data.distributed utils.model_zoo utils.weak xpu
 """

@@ -25,7 +25,7 @@ def copy_storage(storage: Storage, memo: dict[int, Any]) -> Storage:
 
 def _like(tensor: Tensor, storage: Storage) -> Tensor:
     twin = new_tensor(storage, tensor._layout, tensor._dtype, cls=type(tensor))
-    twin._requires_grad = tensor.requires_grad
+    twin._requires_grad, twin._conjugated = tensor.requires_grad, tensor._conjugated
     bump_version(twin)  # PyTorch points an empty tensor at the storage, which counts as a write
     return twin
 

@@ -10,8 +10,9 @@ from engine.tensor.dtypes import INTEGRAL, DType, default_dtype
 class finfo:
     def __init__(self, type: DType | None = None) -> None:
         dtype = type or default_dtype()
-        if not isinstance(dtype, DType) or not dtype.is_floating_point:
+        if not isinstance(dtype, DType) or not dtype.is_inexact:
             raise TypeError("torch.finfo() requires a floating point input type. Use torch.iinfo for whole numbers.")
+        dtype = dtype.to_real()
         limits = ml_dtypes.finfo(dtype.numpy)
         self.bits, self.dtype, self.resolution = limits.bits, dtype.name, 10.0**-limits.precision
         self.min, self.max, self.eps = float(limits.min), float(limits.max), float(limits.eps)

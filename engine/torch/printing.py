@@ -14,8 +14,8 @@ from engine.autograd.history import grad_fn_of
 from engine.message import message
 from engine.tensor.declare import member
 from engine.tensor.devices import META, placed
-from engine.tensor.dtypes import bool_, default_dtype, int64
-from engine.tensor.kernels import window
+from engine.tensor.dtypes import bool_, complex64, complex128, default_dtype, float64, int64
+from engine.tensor.kernels import elements_in
 from engine.tensor.storage import Array
 from engine.tensor.tensor import Tensor
 
@@ -60,6 +60,8 @@ def _style(shown: Array) -> tuple[Callable[[Any], str], int]:
     """How to write each number, and the width to pad it to. One style serves the whole tensor."""
     if shown.dtype.kind in "biu":
         return str, max((len(str(value)) for value in shown.ravel().tolist()), default=1)
+    if shown.dtype.kind == "c":
+        return _complex_style(shown)
     shown = shown.astype(np.float64)
     telling = shown[np.isfinite(shown) & (shown != 0)]
     whole = bool((telling == np.ceil(telling)).all())
@@ -78,6 +80,17 @@ def _style(shown: Array) -> tuple[Callable[[Any], str], int]:
     return write, max((len(write(value)) for value in telling.tolist()), default=1)
 
 
+def _complex_style(shown: Array) -> tuple[Callable[[Any], str], int]:
+    """The two parts each have a style of their own, and only the real one is padded."""
+    (write_real, real_width), (write_imaginary, imaginary_width) = _style(shown.real), _style(shown.imag)
+
+    def write(value: complex) -> str:
+        imaginary = write_imaginary(value.imag)
+        return f"{write_real(value.real):>{real_width}}{'' if imaginary[0] == '-' else '+'}{imaginary}j"
+
+    return write, real_width + imaginary_width + 1
+
+
 def _elements(array: Array, indent: int) -> str:
     """Nested brackets. A large tensor shows only the two ends of each long dim."""
     edge, cut = _options.edgeitems, [False] * array.ndim
@@ -93,7 +106,7 @@ def _elements(array: Array, indent: int) -> str:
 def _block(items: Any, cut: list[bool], indent: int, write: Callable[[Any], str], width: int) -> str:
     """`cut` says of each remaining dim whether its middle is left out."""
     if not cut:
-        return write(items).rjust(width)
+        return write(items) if isinstance(items, complex) else write(items).rjust(width)
     parts = [_block(item, cut[1:], indent + 1, write, width) for item in items]
     innermost, edge = len(cut) == 1, _options.edgeitems
     if cut[0]:
@@ -134,8 +147,8 @@ def describe(tensor: Tensor) -> str:
     implied = [default_dtype()]
     buffer = None if 0 in shape else tensor._storage.load()
     if buffer is not None:
-        body = _elements(window(buffer, tensor._layout, dtype), len(prefix))
-        implied += [int64, bool_]
+        body = _elements(elements_in(buffer, tensor), len(prefix))
+        implied += [int64, bool_, complex128 if default_dtype() is float64 else complex64]
         suffixes += [] if _options.edgeitems else [f"size={shape}"]
         observer.current.read(tensor)
     elif 0 in shape and device is not META:

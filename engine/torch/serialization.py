@@ -17,14 +17,14 @@ from engine.message import message
 from engine.tensor.calls import one_operator
 from engine.tensor.declare import member
 from engine.tensor.devices import placed
-from engine.tensor.dtypes import DTYPES
+from engine.tensor.dtypes import FROM_NUMPY
 from engine.tensor.kernels import allocate, from_values
-from engine.tensor.refusals import unsupported_argument
+from engine.tensor.refusals import unsupported, unsupported_argument
 from engine.tensor.storage import Storage
 from engine.tensor.tensor import Tensor, new_tensor
 from engine.tensor.writing import bump_version
 
-_BY_NAME = {dtype.name: dtype for dtype in DTYPES}
+_BY_NAME = {dtype.name: dtype for dtype in FROM_NUMPY.values()}
 _SAFE_MODULES = ("torch", "torch.nn.parameter", "collections")
 
 
@@ -36,6 +36,8 @@ class _Saver(pickle.Pickler):
     def persistent_id(self, obj: Any) -> Any:
         if not isinstance(obj, Tensor):
             return None
+        if obj._conjugated:
+            unsupported("torch.save(<conj()>)")
         storage, contents = obj._storage, None
         if storage._serial not in self.written:
             self.written.add(storage._serial)

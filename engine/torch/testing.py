@@ -55,9 +55,9 @@ class _Comparison:
             ours, theirs = (side.stride() if name == "stride()" else getattr(side, name) for side in (actual, expected))
             if ours != theirs:
                 return f"The values for attribute '{name}' do not match: {ours} != {theirs}."
-        defaults = [_TOLERANCES.get(side.dtype.name, (0, 0)) for side in (actual, expected)]
+        defaults = [_TOLERANCES.get(side.dtype.to_real().name, (0, 0)) for side in (actual, expected)]
         rtol, atol = self.tolerances or (max(column) for column in zip(*defaults, strict=True))
-        found, wanted = values(actual).astype(float), values(expected).astype(float)
+        found, wanted = (values(side).astype(complex if side.is_complex() else float) for side in (actual, expected))
         wrong = ~np.isclose(found, wanted, rtol, atol, self.equal_nan)
         return _described(found, wanted, wrong, rtol, atol) if wrong.any() else None
 

@@ -20,7 +20,7 @@ from engine.torch.version import __version__ as _version
 
 __version__ = TorchVersion(_version)
 
-globals().update({dtype.name: dtype for dtype in dtypes.DTYPES})
+globals().update({dtype.name: dtype for dtype in dtypes.FROM_NUMPY.values()})
 globals().update(
     half=dtypes.float16,
     float=dtypes.float32,
@@ -28,6 +28,8 @@ globals().update(
     short=dtypes.int16,
     int=dtypes.int32,
     long=dtypes.int64,
+    cfloat=dtypes.complex64,
+    cdouble=dtypes.complex128,
 )
 globals().update(legacy_types.on_device("cpu"))
 
@@ -90,10 +92,6 @@ def set_default_tensor_type(t: Any) -> None:
 
 def set_float32_matmul_precision(precision: str) -> None:
     """This only matters to a GPU."""
-
-
-def is_complex(input: Tensor) -> Any:
-    return input.is_complex()
 
 
 def broadcast_shapes(*shapes: Any) -> Size:

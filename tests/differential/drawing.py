@@ -111,6 +111,8 @@ def _elements(random, count, tensor):
     source = Random(random.randrange(2**16))
     if tensor.below is not None:
         pool = range(tensor.below)
+    elif "complex" in tensor.dtype:
+        pool = [complex(real / 2, imaginary / 2) for real in range(-3, 4) for imaginary in range(-3, 4)]
     elif "float" in tensor.dtype:
         quarters = [number / 4 for number in range(-12, 13)]
         odd = [*quarters, *[math.inf, -math.inf, math.nan] * 2]

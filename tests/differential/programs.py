@@ -37,7 +37,7 @@ class Program:
 
     def _name_of(self, tensor):
         if tensor.name is None:
-            floating = "float" in tensor.dtype and tensor.below is None
+            floating = ("float" in tensor.dtype or "complex" in tensor.dtype) and tensor.below is None
             differentiable = self.differentiates and floating and self.random.random() < 0.75
             tensor.name = self._new_name()
             self.twins.run(f"{tensor.name} = {construction(self.random, tensor, differentiable)}")

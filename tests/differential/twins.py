@@ -24,6 +24,7 @@ HARMLESS = re.compile(r"\w+ = (torch.tensor\(\[|\[)|del |output, seed =")
 WRITES_IN_TILES = re.compile(r"\.(scatter(_add|_reduce)?|index_add)_\(")
 """What these have written by the time that they meet a stray index is not compared."""
 TOLERANCES = {"torch.float64": 1e-6, "torch.float32": 2e-4, "torch.float16": 1e-2, "torch.bfloat16": 6e-2}
+TOLERANCES |= {"torch.complex128": 1e-6, "torch.complex64": 2e-4}
 
 
 class Difference(AssertionError):
@@ -139,7 +140,7 @@ class Twins:
         is_gradient = label.startswith("grad")
         expected, found = (window(memory, ours._layout, ours.dtype) for memory in (theirs, mine))
         if tolerance:
-            expected, found = expected.astype(float), found.astype(float)
+            expected, found = (side.astype(complex if real.is_complex() else float) for side in (expected, found))
             tolerance = 2 * self.coarsest if is_gradient else tolerance
             scale = np.abs(expected[np.isfinite(expected)]).max(initial=1)
             close = np.allclose(found, expected, tolerance, tolerance * scale, equal_nan=True)

@@ -152,7 +152,7 @@ def bitwise_not(input: Tensor) -> Tensor:
 
 @member("__invert__")
 def _invert(tensor: Tensor) -> Tensor:
-    if tensor._dtype.is_floating_point:
+    if tensor._dtype.is_inexact:
         raise TypeError("~ (operator.invert) is only implemented on integer and bool tensors")
     return tensor.bitwise_not()
 
@@ -179,7 +179,7 @@ def isclose(input: Tensor, other: Tensor, rtol: float = 1e-5, atol: float = 1e-8
 
     def close(a: Array, b: Array) -> Array:
         same = (a == b) | (equal_nan & (a != a) & (b != b))
-        if a.dtype.kind != "f":
+        if a.dtype.kind not in "fc":
             a, b = a.astype(np.float32), b.astype(np.float32)
         error = np.abs(a - b)
         return same | (np.isfinite(error) & (error <= atol + np.abs(rtol * b)))
@@ -187,7 +187,7 @@ def isclose(input: Tensor, other: Tensor, rtol: float = 1e-5, atol: float = 1e-8
     result = elementwise(close, input, other, returns=bool_)
     if rtol or atol:  # PyTorch builds the mask up in place
         bump_version(result)
-    if equal_nan and input._dtype.is_floating_point:
+    if equal_nan and input._dtype.is_inexact:
         bump_version(result)
     return result
 

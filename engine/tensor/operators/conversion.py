@@ -19,7 +19,6 @@ from engine.tensor.memory_format import layout_like
 from engine.tensor.operators.copies import converted
 from engine.tensor.operators.numpy_sharing import borrowing, dtype_of_array, from_numpy
 from engine.tensor.operators.reading import read
-from engine.tensor.refusals import unsupported
 from engine.tensor.samples import Call, Draw, call
 from engine.tensor.size import Size
 from engine.tensor.storage import Array, Storage
@@ -55,10 +54,8 @@ def _infer_dtype(data: Any) -> DType:
         return data._dtype
     if isinstance(data, np.ndarray | np.generic):
         return dtype_of_array(np.asarray(data))
-    if isinstance(data, int | float):
+    if isinstance(data, int | float | complex):
         return number_dtype(data)
-    if isinstance(data, complex):
-        unsupported("torch.complex64")
     if isinstance(data, str | bytes):
         raise TypeError(f"new(): invalid data type '{type(data).__name__}'")
     if not is_sequence(data):
@@ -89,6 +86,8 @@ def _flatten(data: Any, shape: Sequence[int], dim: int, dtype: DType, into: list
 
 
 def _as_number(value: Any, dtype: DType) -> Any:
+    if dtype.is_complex:
+        return complex(value)
     if dtype.is_floating_point:
         if not hasattr(value, "__float__"):
             raise TypeError(f"must be real number, not {type(value).__name__}")
@@ -116,9 +115,8 @@ def from_nested(data: Any, dtype: DType | None, device: Device) -> Tensor:
                 raise ValueError("Overflow when unpacking long long")
             check_fits(extreme, dtype)
         numbers = list(map(int, numbers))
-    return from_values(
-        np.array(numbers, np.int64 if dtype.category == INTEGRAL else np.float64).reshape(shape), dtype, device
-    )
+    widest = np.int64 if dtype.category == INTEGRAL else np.complex128 if dtype.is_complex else np.float64
+    return from_values(np.array(numbers, widest).reshape(shape), dtype, device)
 
 
 def _copy_of_array(array: Array, dtype: DType | None, device: Device) -> Tensor:

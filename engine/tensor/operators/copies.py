@@ -14,7 +14,7 @@ from engine.layout import Layout, broadcast_shapes
 from engine.tensor.arguments import mismatch
 from engine.tensor.declare import member, operator
 from engine.tensor.devices import CPU, META, Device, placed
-from engine.tensor.dtypes import DTYPES, FROM_PYTHON, DType
+from engine.tensor.dtypes import DTYPES, FROM_PYTHON, DType, bool_, complex64, complex128
 from engine.tensor.filling import constant_recipe
 from engine.tensor.kernels import allocate, copy_of, seen_layout, store
 from engine.tensor.memory_format import (
@@ -30,6 +30,7 @@ from engine.tensor.refusals import unsupported
 from engine.tensor.samples import Call, Draw, call
 from engine.tensor.storage import Recipe
 from engine.tensor.tensor import Operand, Tensor
+from engine.tensor.warning import warn
 from engine.tensor.writing import (
     assign,
     assign_recipe,
@@ -53,7 +54,12 @@ def _rounded(count: int, recipe: Recipe, dtype: DType) -> Any:
 def duplicate(input: Tensor, layout: Layout, dtype: DType, device: Device) -> Tensor:
     """A plain copy. Values that are still a recipe stay one, so that copying a large model's weights makes nothing."""
     storage = input._storage
-    if storage._recipe is None or layout != input._layout or not covers_storage(input):
+    if (
+        storage._recipe is None
+        or input._dtype.is_complex > dtype.is_complex
+        or layout != input._layout
+        or not covers_storage(input)
+    ):
         return copy_of(_unmoved, [input], layout, dtype, device)
     recipe = storage._recipe if dtype is input._dtype else Recipe(_rounded, (storage._recipe, input._dtype))
     result = allocate(layout, dtype, device, recipe)
@@ -98,6 +104,11 @@ def to_copy_backward(grad: Tensor, needs: Needs) -> Tensor:
     return grad  # the backward pass converts every gradient to its input's dtype and device
 
 
+def _note_lost_imaginary_part(source: Tensor, dtype: DType) -> None:
+    if source._dtype.is_complex and not dtype.is_complex and dtype is not bool_:
+        warn("Casting complex values to real discards the imaginary part. Use .real or abs() to say what is meant.")
+
+
 def converted(
     input: Tensor,
     dtype: DType | None = None,
@@ -111,6 +122,7 @@ def converted(
         return input
     if input._storage.device is META and device is not META:
         raise NotImplementedError("Cannot copy out of meta tensor: it has a shape but no data")
+    _note_lost_imaginary_part(input, dtype)
     result = duplicate(input, layout_like(seen_layout(input), memory_format), dtype, device)
     return to_copy_backward.record(result, (input,))
 
@@ -153,6 +165,8 @@ def _declare_cast(name: str, dtype: DType) -> None:
 
 for _dtype in DTYPES:
     _declare_cast(_dtype.label.lower(), _dtype)
+_declare_cast("cfloat", complex64)
+_declare_cast("cdouble", complex128)
 
 
 @operator(effect="same or copy", modules=())
@@ -223,6 +237,8 @@ def copy_(input: Tensor, other: Operand, non_blocking: bool = False) -> Tensor:
     if (joint := broadcast_shapes(shape, other._layout.shape)) != shape:
         raise RuntimeError(f"output with shape {list(shape)} doesn't match the broadcast shape {list(joint)}")
 
+    _note_lost_imaginary_part(other, input._dtype)
+
     def copy_within(memory: Any, source: Any) -> None:
         store(memory, in_sequence(input, [other], [np.broadcast_to(source, shape)], _unmoved))
 
@@ -260,7 +276,7 @@ def fill_(input: Tensor, value: Operand) -> Tensor:
         return finish_write(input, _filled(input), lambda: assign_recipe(input, recipe))
     if value.ndim:
         raise RuntimeError(f"fill_ only supports 0-dimension value tensor, and this one has {value.ndim} dims")
-    if value.requires_grad and mode.grad_enabled and not input._dtype.is_floating_point:
+    if value.requires_grad and mode.grad_enabled and not input._dtype.is_inexact:
         unsupported("fill_(<whole numbers>, <a tensor that requires grad>)")  # they would then require grad
     check_distinct_elements(input)
     return finish_write(

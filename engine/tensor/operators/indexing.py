@@ -60,7 +60,7 @@ def _normalised(item: Any) -> Any:
         item = deferring(_index_tensor, item)[0]
     if item._dtype is uint8 and item.ndim:
         warn("indexing with dtype torch.uint8 is deprecated: it is taken as a mask, not as positions.")
-    if not item.ndim and not item._dtype.is_floating_point:
+    if not item.ndim and not item._dtype.is_inexact:
         return bool(values(item)) if is_mask(item) else int(values(item))
     return item
 
@@ -144,17 +144,17 @@ def _without_leading_ones(source: Tensor) -> Tensor:
     return view(source, shape[kept:]) if kept else source
 
 
-def _number_like(number: float, tensor: Tensor) -> Tensor:
+def _number_like(number: Any, tensor: Tensor) -> Tensor:
     """A number too large for a 16-bit float becomes infinite here, though `fill_` refuses it."""
-    if tensor._dtype.is_floating_point and tensor._dtype.itemsize == 2:
-        return from_values(float(number), tensor._dtype)
+    if tensor._dtype.is_floating_point and tensor._dtype.itemsize == 2 and not number.imag:
+        return from_values(float(number.real), tensor._dtype)
     return filled((), number, tensor._dtype)
 
 
 def setitem(input: Tensor, index: Any, value: Any) -> None:
-    if isinstance(value, np.integer | np.float64):
+    if isinstance(value, np.integer | np.float64 | np.complex128):
         value = value.item()
-    if isinstance(value, int | float):
+    if isinstance(value, int | float | complex):
         value = deferring(_number_like, value, input)[0]
     elif not isinstance(value, Tensor):
         raise TypeError(f"can't assign a {type_name(value)} to a {input.type()}")

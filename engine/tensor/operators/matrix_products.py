@@ -48,7 +48,7 @@ def _product(
     if prod(shape) * inner:
         require(NUMBERS, routine, left._dtype)
     # BLAS does some sixteen multiplications in the time that one element is read. Whole numbers go without it.
-    work = prod(shape) * inner // (16 if left._dtype.is_floating_point else 1)
+    work = prod(shape) * inner // (16 if left._dtype.is_inexact else 1)
     return compute(kernel, (left, right, *more), shape, right._dtype, work=work)
 
 
@@ -80,6 +80,7 @@ def _added_product(
         unsupported("addmm_(<a factor that shares the tensor's memory>)")  # it is read while it is being written
     dtype = left._dtype
     if right.ndim == 1 and not left.numel() and beta != 0:  # PyTorch only scales `input`, and does not broadcast it
+        check_fits(beta, dtype)
         scaled_input = compute(lambda bias: cast(beta, dtype) * bias, [input], input.shape, dtype)
         grow(scaled_input._storage, prod(shape) * dtype.itemsize)
         return scaled_input

@@ -22,7 +22,7 @@ from engine.tensor.warning import warn
 
 
 def dtype_of_array(array: Array) -> DType:
-    if array.dtype.kind in "cu" and array.dtype != np.uint8:
+    if array.dtype.kind == "u" and array.dtype != np.uint8:
         unsupported(f"torch.{array.dtype.name}")
     if not array.dtype.isnative:
         raise ValueError("given numpy array has byte order different from the native byte order")
@@ -66,11 +66,13 @@ def frombuffer(buffer: Any, *, dtype: DType, count: int = -1, offset: int = 0, r
 def numpy(input: Tensor, *, force: bool = False) -> Array:
     """An array on the tensor's own memory. Writes through it do not change the tensor's version."""
     if force:
-        input = converted(detached(input), device=CPU)
+        input = converted(detached(input), device=CPU).resolve_conj()
     if input.device is not CPU:
         raise TypeError(f"can't convert {input.device} device type tensor to numpy. Call cpu() first.")
     if input.requires_grad and mode.grad_enabled:
         raise RuntimeError("Can't call numpy() on Tensor that requires grad. Use tensor.detach().numpy() instead.")
+    if input._conjugated:
+        raise RuntimeError("Can't call numpy() on Tensor that has conjugate bit set. Call resolve_conj() first.")
     if input._dtype is bfloat16:
         raise TypeError("Got unsupported ScalarType BFloat16")
     storage, (shape, strides, offset), size = input._storage, input._layout, input._dtype.itemsize

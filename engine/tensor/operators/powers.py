@@ -22,7 +22,7 @@ from engine.tensor.tensor import Number, Operand, Tensor
 def _power(base: Array, exponent: Array) -> Array:
     if base.dtype.kind == "b":
         return base | ~exponent
-    if base.dtype.kind == "f":
+    if base.dtype.kind in "fc":
         return np.power(base, exponent)
     # A negative power of a whole number is a fraction, which truncates to 0, unless the base is 1 or -1.
     return np.where(exponent >= 0, base ** np.maximum(exponent, 0), (np.abs(base) == 1) * base ** (exponent % 2))
@@ -59,7 +59,7 @@ def number_base_backward(grad: Tensor, needs: Needs, self: Number, exponent: Ten
 
 def _number_exponent(base: Tensor, exponent: Number) -> Tensor:
     dtype = result_type(base, exponent)
-    if not dtype.is_floating_point and exponent < 0:
+    if not dtype.is_inexact and exponent < 0:
         raise RuntimeError("Integers to negative integer powers are not allowed.")
     result = elementwise(_ROOTS.get(exponent) or (lambda x: _power(x, cast(exponent, dtype))), base, dtype=dtype)
     return number_exponent_backward.record(result, [base], exponent=exponent, self=base)

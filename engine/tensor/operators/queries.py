@@ -137,7 +137,7 @@ def _never(input: Tensor) -> bool:
     return False
 
 
-for _name in ("is_complex", "is_conj", "is_neg", "is_shared", "is_pinned", "has_names"):
+for _name in ("is_neg", "is_shared", "is_pinned", "has_names"):
     member(_name)(_never)
 for _name in ("is_sparse", "is_sparse_csr", "is_quantized", "is_mkldnn", "is_nested", "is_xpu", "is_xla"):
     attribute(_name)(_never)
@@ -178,6 +178,6 @@ def reversed_rows(input: Tensor) -> Tensor:
 
 @member("__contains__")
 def contains(input: Tensor, element: Any) -> bool:
-    if not isinstance(element, Tensor | int | float):
+    if not isinstance(element, Tensor | int | float | complex):
         raise RuntimeError(f"Tensor.__contains__ only supports Tensor or scalar, not {type(element)}")
     return bool((input == element).any())

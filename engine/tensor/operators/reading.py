@@ -47,21 +47,28 @@ def _only_element(input: Tensor) -> Any:
     return item(input)
 
 
+def _real_element(input: Tensor) -> Any:
+    number = _only_element(input)
+    if number.imag:
+        raise RuntimeError(f"value cannot be converted to type double without overflow: {number}")
+    return number.real
+
+
 @member("__float__")
 def as_float(input: Tensor) -> float:
-    number = _only_element(input)
+    number = _real_element(input)
     if input.requires_grad and mode.grad_enabled:
         warn("Converting a tensor with requires_grad=True to a scalar leaves the graph behind. Use item() or detach().")
     return float(number)
 
 
-member("__int__")(lambda input: int(_only_element(input)))
+member("__int__")(lambda input: int(_real_element(input)))
 member("__complex__")(lambda input: complex(_only_element(input)))
 
 
 @member("__index__")
 def as_index(input: Tensor) -> int:
-    if input._layout.numel != 1 or input._dtype.is_floating_point:
+    if input._layout.numel != 1 or input._dtype.is_inexact:
         raise TypeError("only integer tensors of a single element can be converted to an index")
     return int(item(input))
 

@@ -52,7 +52,7 @@ class Reduction:
 def accumulating(input: Tensor, dtype: DType | None) -> DType:
     """Sums and products of whole numbers are int64 unless told otherwise."""
     check_can_track(dtype or input._dtype, input)
-    return dtype or (input._dtype if input._dtype.is_floating_point else int64)
+    return dtype or (input._dtype if input._dtype.is_inexact else int64)
 
 
 def unsqueezed(reduced: Tensor, dims: Shape, keepdim: bool, ndim: int) -> Tensor:

@@ -42,7 +42,7 @@ def _total(array: Array, axes: Shape, dtype: DType) -> Array:
     """Many floats are added in float64: NumPy sums pairwise only along the innermost dim, and PyTorch along all."""
     if dtype.is_floating_point and array.dtype == dtype.numpy and 0 < array.size <= LARGEST:
         return ordered_sum(array, axes)
-    return cast(array, dtype).sum(axes, np.float64 if dtype.is_floating_point else dtype.numpy)
+    return cast(array, dtype).sum(axes, np.promote_types(dtype.working, "f8") if dtype.is_inexact else dtype.numpy)
 
 
 @derivative("SumBackward0")
@@ -87,7 +87,7 @@ mean_backward = derivative("MeanBackward1")(mean_gradient)
 def mean(input: Tensor, dim: Dims | None = _ALL, keepdim: bool = False, *, dtype: DType | None = None) -> Tensor:
     """The average, of floats only."""
     result_dtype = dtype or input._dtype
-    if not result_dtype.is_floating_point:
+    if not result_dtype.is_inexact:
         raise RuntimeError(f"mean(): could not infer output dtype. It takes floats, and this is {result_dtype.label}.")
     reduction = _reduction("mean", input, dim, keepdim)
     result = reduction.run(lambda x, axes: _total(x, axes, result_dtype) / reduction.count, result_dtype)

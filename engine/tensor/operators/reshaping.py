@@ -76,6 +76,8 @@ def view(input: Tensor, *sizes: Any, size: Any = None, dtype: DType | None = Non
 
 def _reinterpreted(input: Tensor, dtype: DType) -> Tensor:
     """The same bytes read as another dtype. The last dim takes up any difference in element size."""
+    if input._conjugated:
+        raise RuntimeError("torch.Tensor.view is not supported for conjugate view tensors when it changes the dtype")
     shape, strides, offset = input._layout
     old, new = input._dtype.itemsize, dtype.itemsize
     if old != new:

@@ -29,6 +29,7 @@ from engine.tensor.randomness import (
     integer_recipe,
     next_rng,
     normal_recipe,
+    paired,
     uniform_recipe,
 )
 from engine.tensor.samples import call
@@ -54,6 +55,8 @@ def _precision(dtype: DType) -> int:
 
 
 def _uniform(dtype: DType, generator: Any, low: float = 0, high: float = 1) -> Recipe:
+    if dtype.is_complex:
+        return paired(_uniform(dtype.to_real(), generator, low, high))
     require(FLOATS, "check_uniform_bounds", dtype)
     if low > high:
         raise RuntimeError(f"uniform_ expects to return a [from, to) range, but found from={low} > to={high}")
@@ -63,6 +66,8 @@ def _uniform(dtype: DType, generator: Any, low: float = 0, high: float = 1) -> R
 def _normal(dtype: DType, generator: Any, mean: float = 0, std: float = 1) -> Recipe:
     if std < 0:
         raise RuntimeError(f"normal expects std >= 0.0, but found std {std}")
+    if dtype.is_complex:  # the two parts share the variance
+        return paired(normal_recipe(mean, std * 0.5**0.5, generator))
     require(FLOATS, "normal_kernel_cpu", dtype)
     return normal_recipe(mean, std, generator)
 

@@ -59,7 +59,11 @@ def expand(input: Tensor, *sizes: Any, size: Any = None) -> Tensor:
     wanted, own = sizes_from("expand", sizes, size), input._layout.shape
     if len(wanted) < len(own):
         label = input._dtype.label
-        kind = f"CPU{label}Type" if label in ("Bool", "BFloat16") else f"torch.{label}Tensor"
+        kind = (
+            f"CPU{label}Type"
+            if label in ("Bool", "BFloat16", "ComplexFloat", "ComplexDouble")
+            else f"torch.{label}Tensor"
+        )
         raise RuntimeError(
             f"expand({kind}{{{list(own)}}}, size={list(wanted)}): the number of sizes "
             f"provided ({len(wanted)}) is less than the number of dims ({len(own)})"
@@ -146,6 +150,8 @@ def _summed_through(grad: Tensor, source: Layout, view: Layout) -> Tensor:
     count = max(source.extent, view.extent)
 
     def kernel(array: Any) -> Any:
+        if array.dtype.kind == "c":
+            return kernel(array.real) + 1j * kernel(array.imag)
         totals = np.bincount(_places(view, count), array.ravel(), count)
         places = _places(source, count)
         return (totals[places] / np.bincount(places, minlength=count)[places]).reshape(source.shape)

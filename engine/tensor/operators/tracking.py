@@ -44,7 +44,7 @@ def set_requires_grad(
             "you can only change requires_grad flags of leaf variables. This tensor was computed from others: "
             "use detach() to get one outside the graph."
         )
-    if wanted and not tensor._dtype.is_floating_point:
+    if wanted and not tensor._dtype.is_inexact:
         raise RuntimeError(f"{dtype_problem} dtype can require gradients")
     if wanted and tensor._counter is None and not mode.inference:
         raise RuntimeError("Setting requires_grad=True on inference tensor outside InferenceMode is not allowed.")
@@ -97,11 +97,12 @@ def data(tensor: Tensor) -> Tensor:
 def _set_data(tensor: Tensor, source: Any) -> None:
     if not isinstance(source, Tensor):
         raise TypeError(f"Variable data has to be a tensor, but got {type(source).__name__}")
-    if tensor.requires_grad and not source._dtype.is_floating_point:
+    if tensor.requires_grad and not source._dtype.is_inexact:
         raise RuntimeError("data set to a tensor that requires gradients must be floating point or complex dtype")
     if source._dtype is not tensor._dtype or source.device is not tensor.device:
         tensor._accumulator = None
     tensor._storage, tensor._layout, tensor._dtype = source._storage, source._layout, source._dtype
+    tensor._conjugated = source._conjugated
 
 
 setattr(Tensor, "data", vars(Tensor)["data"].setter(_set_data))  # noqa: B010

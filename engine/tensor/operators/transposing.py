@@ -121,38 +121,17 @@ def matrix_transpose(input: Tensor) -> Tensor:
 
 @attribute("mH", reported=True)
 def matrix_adjoint(input: Tensor) -> Tensor:
-    return _last_two_swapped(input, "mH")
+    return _last_two_swapped(input, "mH").conj()
 
 
 @attribute("H", reported=True)
 def hermitian(input: Tensor) -> Tensor:
     if input.ndim not in (0, 2):
         raise RuntimeError(f"tensor.H is only supported on matrices (2-D tensors), not on a {input.ndim}-D tensor")
-    return _last_two_swapped(input, "H")
+    return _last_two_swapped(input, "H").conj()
 
 
 @operator(effect="view")
 def adjoint(input: Tensor) -> Tensor:
-    """Swaps the last two dims."""
-    return _last_two_swapped(input, "adjoint()")
-
-
-@attribute("real")
-@operator(effect="view", method=False)
-def real(input: Tensor) -> Tensor:
-    """Every tensor here is real, so this is the tensor itself."""
-    return input
-
-
-setattr(Tensor, "real", vars(Tensor)["real"].setter(lambda tensor, source: tensor.__setitem__(..., source)))  # noqa: B010
-
-
-@attribute()
-def imag(input: Tensor) -> Tensor:
-    raise RuntimeError("imag is not implemented for tensors with non-complex dtypes.")
-
-
-@operator(effect="view", aliases=["resolve_conj", "resolve_neg", "conj_physical"])
-def conj(input: Tensor) -> Tensor:
-    """The tensor itself, since it is real."""
-    return input
+    """Swaps the last two dims, and conjugates."""
+    return _last_two_swapped(input, "adjoint()").conj()

@@ -37,7 +37,7 @@ def without_derivative(operator: str, node: str) -> Derivative:
 
 def check_can_track(dtype: DType, source: Any, in_place: bool = False) -> None:
     """For a result that must have `dtype`, though it comes from a tensor that may require grad."""
-    if not dtype.is_floating_point and tracks(source) and mode.grad_enabled:
+    if not dtype.is_inexact and tracks(source) and mode.grad_enabled:
         if in_place or ledger.overwriting is not None:  # in place, PyTorch lets whole numbers require grad
             unsupported(f"<{dtype} written in place from a tensor that requires grad>")
         raise RuntimeError(f"Autograd not support dtype: {dtype.label}")

@@ -24,6 +24,8 @@ def _average(state: State, target: Tensor, grad: Tensor, group: Group) -> tuple[
 
 
 class Adam(ElementwiseOptimizer):
+    _splits_complex = True
+
     def __init__(
         self,
         params: Iterable[Any],

@@ -38,6 +38,8 @@ class ElementwiseOptimizer(Optimizer):
     """Updates each parameter that has a gradient, independently of the others."""
 
     _has_stepped = False
+    _splits_complex = False
+    """Whether it takes the two parts of a complex parameter as two real ones."""
 
     def __init_subclass__(cls) -> None:
         cls._has_stepped |= "step" in vars(cls)  # a scheduler cannot tell, so it is not to warn
@@ -67,7 +69,11 @@ class ElementwiseOptimizer(Optimizer):
                         target = param.data if group.get("fused") else param
                         if not has_values(param.grad):
                             self._give_up_values(param)
-                        self._update(param, target, self._gradient(param, group), group)
+                        grad = self._gradient(param, group)
+                        self._update(param, self._in_parts(target), self._in_parts(grad), group)
+
+    def _in_parts(self, tensor: Tensor) -> Tensor:
+        return torch.view_as_real(tensor) if self._splits_complex and tensor.is_complex() else tensor
 
     def _give_up_values(self, param: Tensor) -> None:
         """They are about to be mixed with unknown ones, so it would be a waste to make or scale them first."""
@@ -90,7 +96,8 @@ class ElementwiseOptimizer(Optimizer):
             if param.grad is not None and not has_values(param.grad):
                 self._give_up_values(param)
         state["step"] += 1
-        return {name: tensor.data for name, tensor in state.items()} if self.defaults.get("fused") else state
+        fused = self.defaults.get("fused")
+        return {name: self._in_parts(tensor.data if fused else tensor) for name, tensor in state.items()}
 
     def _update(self, param: Tensor, target: Tensor, grad: Tensor, group: Group) -> None:
         raise NotImplementedError

@@ -87,7 +87,10 @@ def _values_at(tensor: Any, positions: Array) -> Array | None:
     storage = tensor._storage
     needed = (int(positions.max(initial=-1)) + 1) * tensor._dtype.itemsize
     raw = storage.first_values(-(-needed // storage._dtype.itemsize)) if needed < 2**20 else None
-    return None if raw is None else np.asarray(raw.view(np.uint8)[:needed].view(tensor._dtype.numpy)[positions])
+    if raw is None:
+        return None
+    stored = raw.view(np.uint8)[:needed].view(tensor._dtype.numpy)[positions]
+    return np.asarray(stored.conj() if tensor._conjugated else stored)
 
 
 def elements(value: Any, count: int) -> list[str | None] | None:

@@ -76,7 +76,8 @@ def _strided(value: Any, kind: str, dtype: str, itemsize: int, identify: Identif
     facts["storage"] = str(identify(memory.memory_of(value)))
     if start := memory.bytes_before(value):
         facts["start"] = start
-    if dtype != _dtype_of(memory.owner_of(value)) and prod(shape) <= MAX_CELLS and (own := elements(value, MAX_CELLS)):
+    reads_otherwise = dtype != _dtype_of(memory.owner_of(value)) or (kind == "tensor" and value._conjugated)
+    if reads_otherwise and prod(shape) <= MAX_CELLS and (own := elements(value, MAX_CELLS)):
         facts["values"] = own
     if is_program_class(type(value)):
         outline.hidden.append(type(value))

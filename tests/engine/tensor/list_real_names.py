@@ -27,6 +27,7 @@ MODULES = [
     "torch.cuda.amp",
     "torch.distributions",
     "torch.distributions.kl",
+    "torch.fft",
     "torch.func",
     "torch.linalg",
     "torch.nn",

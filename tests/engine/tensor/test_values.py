@@ -73,11 +73,13 @@ def test_past_the_budget_only_small_tensors_get_values(witness, monkeypatch):
 @pytest.mark.parametrize(
     ("action", "named"),
     [
-        (lambda: torch.fft.rfft, {"name": "torch.fft.rfft"}),
+        (lambda: torch.fft.hfft, {"name": "torch.fft.hfft"}),
         (lambda: torch.ones(1).to_sparse(), {"name": "Tensor.to_sparse"}),
         (lambda: torch.ones(1).untyped_storage().byteswap, {"name": "UntypedStorage.byteswap"}),
         (lambda: torch.ones(1, pin_memory=True), {"name": "ones", "argument": "pin_memory"}),
-        (lambda: torch.tensor(1j), {"name": "torch.complex64"}),
+        (lambda: torch.tensor(1j).tanh(), {"name": "tanh(<complex>)"}),
+        (lambda: torch.ones(2).half() * 1j, {"name": "torch.complex32"}),
+        (lambda: torch.ones(2).clamp(1j), {"name": "clamp(<complex>)"}),
     ],
 )
 def test_what_pytorch_has_and_we_lack_is_refused_by_name(action, named):

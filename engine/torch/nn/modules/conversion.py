@@ -47,7 +47,7 @@ def _convert(root: Any, change: Callable[[Tensor], Tensor]) -> Any:
 def to(
     self: Any, *args: Any, device: Any = None, dtype: Any = None, non_blocking: bool = False, memory_format: Any = None
 ) -> Any:
-    """A dtype applies to floating-point tensors only, and a memory format to those of 4 or 5 dims."""
+    """A dtype applies to floating-point and complex tensors only, and a memory format to those of 4 or 5 dims."""
     for arg in args:
         if isinstance(arg, Tensor):
             device, dtype = arg.device, arg.dtype
@@ -55,12 +55,12 @@ def to(
             dtype = FROM_PYTHON.get(arg, arg)
         elif not isinstance(arg, bool):
             device = arg
-    if dtype is not None and not dtype.is_floating_point:
-        raise TypeError(f"nn.Module.to only accepts floating point dtypes, not {dtype}")
+    if dtype is not None and not dtype.is_inexact:
+        raise TypeError(f"nn.Module.to only accepts floating point or complex dtypes, not {dtype}")
 
     def change(tensor: Tensor) -> Tensor:
         layout = {"memory_format": memory_format} if memory_format is not None and tensor.ndim in (4, 5) else {}
-        return tensor.to(device=device, dtype=dtype if tensor.is_floating_point() else None, **layout)
+        return tensor.to(device=device, dtype=dtype if tensor.dtype.is_inexact else None, **layout)
 
     return _convert(self, change)
 
@@ -83,8 +83,9 @@ def to_type(self: Any, dst_type: Any) -> Any:
 
 
 def to_dtype(name: str) -> Callable[[Any], Any]:
-    """Makes a method such as `half`."""
-    return lambda self: to(self, getattr(torch, name))
+    """Makes a method such as `half`. Unlike `to`, it leaves complex tensors alone."""
+    dtype = getattr(torch, name)
+    return lambda self: _convert(self, lambda tensor: tensor.to(dtype) if tensor.is_floating_point() else tensor)
 
 
 def share_memory(self: Any) -> Any:
