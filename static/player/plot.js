@@ -15,6 +15,8 @@ export const MEMORY_KINDS = ["reachable", "held", "stranded"];
 const TOP = 17;
 const BOTTOM = 9;
 const LABEL_ROOM = 110;
+/** Narrower steps would be all outline, so they share a column, which shows their highest and lowest. */
+const NARROWEST_COLUMN = 3;
 const EVENT_SHAPES = {
   error: "m-3.5-3.5l7 7m0-7l-7 7",
   finding: "m0-4.5l4.5 8h-9z",
@@ -52,12 +54,18 @@ export function drawPlot(plot, series, count) {
   const { clientWidth: width, clientHeight: height } = plot;
   const floor = height - BOTTOM;
   const ceiling = Math.max(1, ...series.flatMap(({ peak, memory }) => [peak, ...new Set(memory.map(total))]));
+  const stepsPerColumn = Math.ceil((NARROWEST_COLUMN * count) / Math.max(1, width));
   const x = (/** @type {number} */ position) => ((position / count) * width).toFixed(1);
   const y = (/** @type {number} */ bytes) => (floor - (bytes / ceiling) * (floor - TOP)).toFixed(1);
 
-  /** @param {number[]} levels */
-  function outline(levels) {
-    const rises = levels.map((bytes, at) => (bytes === levels[at - 1] ? "" : `H${x(at)}V${y(bytes)}`));
+  /** @param {number[]} levels @param {(...levels: number[]) => number} choose among those that share a column */
+  function outline(levels, choose = Math.max) {
+    const columns = Array.from({ length: Math.ceil(levels.length / stepsPerColumn) }, (_, at) =>
+      choose(...levels.slice(at * stepsPerColumn, (at + 1) * stepsPerColumn)),
+    );
+    const rises = columns.map((bytes, at) =>
+      bytes === columns[at - 1] ? "" : `H${x(at * stepsPerColumn)}V${y(bytes)}`,
+    );
     return `M0 ${floor}${rises.join("")}H${x(levels.length)}`;
   }
 
@@ -97,6 +105,7 @@ export function drawPlot(plot, series, count) {
     plot,
     patterns(),
     first && areas(first),
+    stepsPerColumn > 1 && first && svg("path", { class: "low-line", d: outline(first.memory.map(total), Math.min) }),
     second && svg("path", { class: "second-line", d: outline(second.memory.map(total)) }),
     svg("path", { class: "axis", d: `M0 ${floor}H${width}${ticks.join("")}` }),
     tallest?.peak > 0 && peakMark(tallest),

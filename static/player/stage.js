@@ -44,8 +44,8 @@ export function createStage(host, { label, minScale = 0.6, maxScale = 1.3, onRes
     iconButton("plus", t("page.stage.zoom_in"), () => zoom(ZOOM_STEP)),
     iconButton("fit", t("page.stage.fit"), fit),
   );
-  const element = html("div", { class: "stage" }, surface, controls);
-  host.append(element);
+  const element = html("div", { class: "stage" }, surface);
+  host.append(element, controls);
 
   const motion = createMotion();
   let size = { width: element.clientWidth, height: element.clientHeight };
@@ -183,6 +183,12 @@ export function createStage(host, { label, minScale = 0.6, maxScale = 1.3, onRes
   /** @type {Map<number, { x: number, y: number }>} */
   const pointers = new Map();
   let dragged = false;
+  /** The first moves of an upright swipe arrive before the browser takes it. @type {(event: PointerEvent, dx: number, dy: number) => boolean} */
+  const scrollsPage = ({ pointerType }, dx, dy) =>
+    pointerType === "touch" &&
+    pointers.size === 1 &&
+    Math.abs(dy) > Math.abs(dx) &&
+    getComputedStyle(surface).touchAction === "pan-y";
   surface.addEventListener("pointerdown", (event) => {
     if (event.isPrimary) dragged = false;
     if (event.button === 0 && !event.defaultPrevented) pointers.set(event.pointerId, locate(event));
@@ -192,6 +198,7 @@ export function createStage(host, { label, minScale = 0.6, maxScale = 1.3, onRes
     if (!from) return;
     const to = locate(event);
     if (!dragged && Math.hypot(to.x - from.x, to.y - from.y) < DRAG_THRESHOLD) return;
+    if (!dragged && scrollsPage(event, to.x - from.x, to.y - from.y)) return;
     dragged = true;
     surface.setPointerCapture(event.pointerId);
     const other = [...pointers.values()].find((pointer) => pointer !== from);
@@ -265,6 +272,7 @@ export function createStage(host, { label, minScale = 0.6, maxScale = 1.3, onRes
       motion.finish();
       observer.disconnect();
       element.remove();
+      controls.remove();
     },
   };
 }

@@ -1,14 +1,16 @@
 """Reads back what the Layout tab has drawn."""
 
 CELLS = """(cells) => cells.map((cell) => {
-    const face = cell.querySelector("rect") ?? cell;
-    const { x, y, width } = face.getBoundingClientRect();
+    const { x, y, width } = cell.getBoundingClientRect();
+    const ink = [];
+    for (let part = cell; (part = part.nextElementSibling)?.matches(".layout-value, .layout-tag"); ) ink.push(part);
+    const written = (kind) => ink.find((part) => part.matches(kind))?.textContent ?? null;
     return {
         x: Math.round(x + width / 2),
         y: Math.round(y),
-        text: cell.querySelector("text:not(.layout-tag)")?.textContent ?? null,
-        tag: cell.querySelector(".layout-tag")?.textContent ?? null,
-        fill: getComputedStyle(face).fill,
+        text: written(".layout-value"),
+        tag: written(".layout-tag"),
+        fill: getComputedStyle(cell).fill,
         marks: [...cell.classList],
     };
 })"""

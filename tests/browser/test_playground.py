@@ -9,7 +9,7 @@ from tests.browser.layout_picture import LayoutPicture
 @pytest.fixture
 def panel(reader):
     reader.visit("/?playground")
-    expect(LayoutPicture(reader).card("x").locator(".layout-cell").first).to_have_text("0")
+    expect(LayoutPicture(reader).card("x").locator(".layout-value").first).to_have_text("0")
     return reader.page.locator(".playground")
 
 
@@ -24,7 +24,7 @@ def test_dragging_rewrites_the_code_and_the_picture(reader, panel):
     picture = LayoutPicture(reader)
     panel.get_by_label("Stride of dim 1").fill("2")
     panel.get_by_label("offset").fill("9")
-    expect(picture.card("x").locator(".layout-cell").first).to_have_text("9")
+    expect(picture.card("x").locator(".layout-value").first).to_have_text("9")
     assert picture.rows("x") == ["9 11 13", "12 14 16"]
     assert "x = torch.arange(24).as_strided((2, 3), (3, 2), 9)" in reader.code()
 

@@ -134,7 +134,7 @@ export function createDiagram(host, context, { label, pictureAt, isDetour, toggl
     const box = boxOf(event);
     const region = picture.regions.find(({ id, kind }) => kind === "scope" && id === found(event, "data-region"));
     if (box) activate(box);
-    else if (region && event.target instanceof SVGTextElement) toggle(region.id);
+    else if (region) toggle(region.id);
     else context.selection.set(found(event, "data-target") ?? null);
   });
 

@@ -20,6 +20,8 @@ const APPEAR = { opacity: [0, 1] };
 const GLIDE_MS = 320;
 /** A label this narrow fits between any two columns, whether or not room was kept for it. */
 const SHORT_LABEL = 48;
+/** A name's link that runs further than this is drawn faintly, since its box repeats the name. */
+const FAR = 460;
 
 /** @type {(base: string, marks: string[]) => string} */
 const classes = (base, marks) => [base, ...marks.map((mark) => `is-${mark}`)].join(" ");
@@ -30,8 +32,8 @@ const classes = (base, marks) => [base, ...marks.map((mark) => `is-${mark}`)].jo
  * @param {Motion} motion
  */
 export function createPainter(content, ruler, motion) {
-  const [regions, frames, links, labels, boxes] = Array.from({ length: 5 }, () => svg("g"));
-  content.append(regions, frames, links, labels, boxes);
+  const [regions, frames, links, captions, labels, boxes] = Array.from({ length: 6 }, () => svg("g"));
+  content.append(regions, frames, links, captions, labels, boxes);
   /** @type {WeakMap<Element, string>} what each element was last drawn from */
   const drawnFrom = new WeakMap();
   /** @type {WeakMap<Element, Point>} */
@@ -171,15 +173,16 @@ export function createPainter(content, ruler, motion) {
     set(group, { class: "graph-frame", "data-box": frame.id });
   }
 
-  /** @type {(group: SVGGElement, item: { link: Link, route: Route }, isNew: boolean) => void} */
-  function drawLink(group, { link, route }, isNew) {
+  /** @type {(group: SVGGElement, item: { link: Link, route: Route, isFar: boolean }, isNew: boolean) => void} */
+  function drawLink(group, { link, route, isFar }, isNew) {
     const moved = !isNew && group.firstElementChild?.getAttribute("d") !== route.path;
     patch(
       group,
       draw("path", { class: "graph-wire", d: route.path }),
       draw("path", { class: "graph-head", d: route.head }),
     );
-    set(group, { class: classes("graph-link", link.marks), "data-link": link.id, "data-label": link.label });
+    const marks = isFar ? [...link.marks, "far"] : link.marks;
+    set(group, { class: classes("graph-link", marks), "data-link": link.id, "data-label": link.label });
     if (moved && animate && glided) motion.animate(group, APPEAR, { delay: GLIDE_MS / 2 });
   }
 
@@ -193,9 +196,14 @@ export function createPainter(content, ruler, motion) {
   }
 
   /** @type {(group: SVGGElement, outline: Outline) => void} */
-  function drawRegion(group, { region, rect, label }) {
-    const caption = label && draw("text", { x: rect.x + 10, y: rect.y + rect.height - 9 }, label);
-    patch(group, draw("rect", { ...rect, rx: 10 }), caption);
+  function drawRegion(group, { region, rect }) {
+    patch(group, draw("rect", { ...rect, rx: 10 }));
+    set(group, { class: `graph-region is-${region.kind}` });
+  }
+
+  /** A region's caption lies over the links that cross it. @type {(group: SVGGElement, outline: Outline) => void} */
+  function drawCaption(group, { region, rect, label }) {
+    patch(group, draw("text", { x: rect.x + 10, y: rect.y + rect.height - 9 }, label));
     set(group, { class: `graph-region is-${region.kind}`, "data-region": region.id });
   }
 
@@ -243,7 +251,8 @@ export function createPainter(content, ruler, motion) {
     sync(frames, tables, drawFrame);
     const routed = picture.links.flatMap((link) => {
       const route = placement.routes.get(link.id);
-      return route ? [{ id: link.id, link, route }] : [];
+      const isFar = link.marks.includes("name") && placed(link.to).at.x - placed(link.from).at.x > FAR;
+      return route ? [{ id: link.id, link, route, isFar }] : [];
     });
     const linkGroups = sync(links, routed, drawLink);
     const labelGroups = sync(
@@ -253,6 +262,11 @@ export function createPainter(content, ruler, motion) {
     );
     const outlines = outlineRegions(picture, placement, (text) => ruler.width(text, "line"));
     sync(regions, outlines, drawRegion);
+    sync(
+      captions,
+      outlines.filter(({ label }) => label),
+      drawCaption,
+    );
     for (const { id, link } of animate ? routed : []) {
       const group = linkGroups.get(id);
       if (group && link.marks.includes("sending")) send(group, labelGroups.get(id), boxGroups.get(link.to));

@@ -90,7 +90,7 @@ export function heapPictures(context, folding) {
 
     const named = bindings.flatMap(({ row, to, gone, fresh }) => {
       const box = groupOf.get(to);
-      return box ? [{ from: row, to: box, label: "", marks: marksOf({ gone, new: fresh }) }] : [];
+      return box ? [{ from: row, to: box, label: "", marks: marksOf({ name: true, gone, new: fresh }) }] : [];
     });
     const ties = folded.ties.map(({ from, to, label, weak, gone, fresh, cyclic }) => {
       const marks = marksOf({

@@ -182,3 +182,33 @@ def test_two_fingers_zoom_the_picture(new_reader):
         fingers = [{"x": 950 + side * spread, "y": 400} for side in (-1, 1)] if spread else []
         session.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": fingers})
     assert camera.bounding_box()["width"] == pytest.approx(2 * before, rel=0.05)
+
+
+def test_on_a_phone_an_upright_swipe_scrolls_the_page_and_a_sideways_one_pans(new_reader):
+    reader = new_reader(has_touch=True, is_mobile=True, viewport={"width": 360, "height": 640}).visit()
+    camera = reader.view.locator(".stage-camera")
+    session = reader.page.context.new_cdp_session(reader.page)
+
+    def swipe(across, down):
+        reader.page.evaluate("scrollTo(0, 0)")
+        y = reader.view.locator(".stage").bounding_box()["y"] + 40
+        for kind, share in (("touchStart", 0), ("touchMove", 0.3), ("touchMove", 0.6), ("touchMove", 1)):
+            finger = {"x": 180 + share * across, "y": y + share * down}
+            session.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": [finger]})
+        session.send("Input.dispatchTouchEvent", {"type": "touchCancel", "touchPoints": []})
+
+    fitted = camera.get_attribute("transform")
+    swipe(0, -100)
+    reader.page.wait_for_function("() => scrollY > 50")
+    expect(camera).to_have_attribute("transform", fitted)
+    swipe(-100, 0)
+    expect(camera).not_to_have_attribute("transform", fitted)
+
+
+def test_steps_that_share_a_column_of_the_plot_show_their_highest_and_lowest(reader):
+    reader.paste("import numpy as np\nkept = np.ones(8)\nfor _ in range(300):\n    a = np.ones(24)\n    del a\n")
+    highest, lowest = (
+        reader.page.locator(f".plot {part}").evaluate("(path) => path.getBBox().height")
+        for part in (".area.reachable", ".low-line")
+    )
+    assert highest == pytest.approx(4 * lowest, rel=0.02)
