@@ -197,6 +197,8 @@ class Recorder(Observer):
     def node_ran(self, node: Any, incoming: Sequence[Any], outgoing: Sequence[Any]) -> None:
         self._passes[-1][0] += 1
         self.registry.dirty.add(node._serial)
+        # A checkpoint ends its recomputation by making an operator raise.
+        self.steps.failed_tensors.clear()
         if self.hooks.admits(_BACKWARD - (node.line or 0)):
             self.hooks.step(self._node_step, Site("backward", current_line()), [node], node, incoming, outgoing)
         self._end_operator()

@@ -14,6 +14,7 @@ from engine.autograd.function import Function
 from engine.autograd.gradients import backward
 from engine.autograd.mode import mode, recording
 from engine.autograd.node import Node
+from engine.autograd.placeholder import Placeholder
 from engine.tensor.filling import as_leaf
 from engine.tensor.randomness import default_generator
 from engine.tensor.refusals import unsupported_argument
@@ -84,16 +85,6 @@ class _EnoughRecomputed(Exception):
     """Stops a function that is being run again, once its last saved tensor is back."""
 
 
-class _Placeholder:
-    """What a node holds in place of a saved tensor. The tensor is here only between recomputation and its use."""
-
-    __slots__ = ("__weakref__", "shape", "tensor")
-
-    def __init__(self, shape: tuple[int, ...]) -> None:
-        self.shape = shape
-        self.tensor: Tensor | None = None
-
-
 class CheckpointInputs(Node):
     """Holds the inputs as any node would. No gradient passes through it."""
 
@@ -107,18 +98,23 @@ class _Checkpoint:
         self, function: Callable[..., Any], args: Sequence[Any], kwargs: dict[str, Any], preserve: bool
     ) -> None:
         self.function, self.kwargs, self.circumstances = function, kwargs, _Circumstances(preserve)
-        self.placeholders: list[weakref.ref[_Placeholder]] = []
+        self.placeholders: list[weakref.ref[Placeholder]] = []
         self.recomputed = 0
         self.inputs = CheckpointInputs(())
         observer.current.recorded(self.inputs)
         save(self.inputs, "inputs", list(args))
 
-    def pack(self, tensor: Tensor) -> _Placeholder:
-        placeholder = _Placeholder(tensor._layout.shape)
+    def pack(self, tensor: Tensor) -> Placeholder:
+        placeholder = Placeholder(tensor._layout.shape)
         self.placeholders.append(weakref.ref(placeholder))
+        self.show_inputs()
         return placeholder
 
-    def unpack(self, placeholder: _Placeholder) -> Tensor:
+    def show_inputs(self) -> None:
+        if first := next(filter(None, (reference() for reference in self.placeholders)), None):
+            first.inputs = self.inputs
+
+    def unpack(self, placeholder: Placeholder) -> Tensor:
         if placeholder.tensor is None:
             self.recomputed = 0
             hooks = saved_tensors_hooks(self.refill, lambda tensor: tensor)
@@ -167,7 +163,10 @@ def checkpoint(
         return function(*args, **kwargs)
     state = _Checkpoint(function, args, kwargs, preserve_rng_state)
     with saved_tensors_hooks(state.pack, state.unpack):
-        return function(*args, **kwargs)
+        result = function(*args, **kwargs)
+    # The first node may have gone with the function's locals.
+    state.show_inputs()
+    return result
 
 
 def checkpoint_sequential(

@@ -9,7 +9,7 @@ import orjson
 
 from engine.autograd.history import CopySlices
 from engine.autograd.node import AccumulateGrad, Node
-from engine.autograd.saved import SavedTensor
+from engine.autograd.placeholder import Placeholder
 from engine.tensor.devices import CPU, Device
 from engine.tensor.dtypes import DType
 from engine.tensor.size import Size
@@ -205,7 +205,9 @@ def _node(node: Any, identify: Identify, last_facts: bytes) -> Outline:
     for name, saved in node._saved_tensors():
         released = released or saved.released
         if saved.tensor is not None:
-            facts["saved"].append(_saved(outline, name, saved, identify))
+            facts["saved"].append(_saved(outline, name, saved.tensor, saved.output_nr is not None, identify))
+        elif type(saved.packed) is Placeholder:
+            facts["saved"] += _checkpointed(outline, name, saved.packed, identify)
         elif saved.packed is not None and (is_tensor(saved.packed) or is_array(saved.packed)):
             outline.link(f"packed {name}", saved.packed)
     if released:
@@ -213,10 +215,21 @@ def _node(node: Any, identify: Identify, last_facts: bytes) -> Outline:
     return outline
 
 
-def _saved(outline: Outline, name: str, saved: SavedTensor, identify: Identify) -> dict[str, Any]:
-    tensor: Any = saved.tensor
-    # An output is saved as an alias that only the node can see; it is the memory that matters.
-    is_alias = saved.output_nr is not None
+def _checkpointed(outline: Outline, name: str, placeholder: Placeholder, identify: Identify) -> list[dict[str, Any]]:
+    outline.parts.append(placeholder)
+    inputs = placeholder.inputs._saved_tensors() if placeholder.inputs else ()
+    entries = [
+        _saved(outline, "checkpoint_input", saved.tensor, False, identify)
+        for _, saved in inputs
+        if saved.tensor is not None
+    ]
+    if placeholder.tensor is not None:
+        entries.append(_saved(outline, name, placeholder.tensor, True, identify))
+    return entries
+
+
+def _saved(outline: Outline, name: str, tensor: Any, is_alias: bool, identify: Identify) -> dict[str, Any]:
+    """An output, or a recomputed value, is saved as an alias that only the node can see; it is the memory that matters."""
     kept = tensor._storage if tensor._storage.borrowed is None else tensor._storage.borrowed
     outline.link(f"saved {name}", kept if is_alias else tensor)
     if is_alias:

@@ -242,3 +242,31 @@ def test_the_lines_account_for_all_that_is_alive(run):
     assert trace["lines"][0] == {"line": 2, "new": 4 * (12 + 4 + 4 + 4)}
     made = sum(line.get("new", 0) + line.get("copied", 0) - line.get("freed", 0) for line in trace["lines"])
     assert made == sum(each.get("bytes", 0) for each in trace["final"]["objects"].values())
+
+
+@pytest.mark.parametrize("reentrant", [False, True])
+def test_a_checkpoint_holds_only_its_input_for_backward(run, reentrant):
+    trace = run(f"""\
+import torch
+from torch.utils.checkpoint import checkpoint
+def block(h):
+    aside = h.cos()
+    return (h * h).relu().sin()
+leaf = torch.ones(10, requires_grad=True)
+result = checkpoint(block, leaf * 2, use_reentrant={reentrant})
+result.sum().backward()
+""")
+    before, after = ([step["memory"] for step in steps_on(trace, line) if "memory" in step][-1] for line in (7, 8))
+    assert (before, after) == ([80, 40, 0], [120, 0, 0])
+
+
+def test_a_checkpoint_shows_what_it_recomputed_and_not_the_graph_that_did_it(run):
+    trace = run("""\
+import torch
+from torch.utils.checkpoint import checkpoint
+leaf = torch.ones(10, requires_grad=True)
+checkpoint(lambda h: h.exp().sin(), leaf, use_reentrant=False).sum().backward()
+""")
+    objects = next(objects for step, _, objects in states(trace) if step.get("backward", {}).get("position") == 2)
+    [exp] = [each for each in objects.values() if each["type"] == "ExpBackward0"]
+    assert [saved["name"] for saved in exp["saved"]] == ["checkpoint_input", "result"]
