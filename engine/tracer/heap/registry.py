@@ -185,16 +185,20 @@ class Registry:
             changes.put("objects", str(serial), text[:-1] + b',"refs":[' + refs + b"]")
         elif text != record.facts or refs != record.refs:
             patch = _difference(serial, orjson.loads(record.facts), facts, changes) if text != record.facts else {}
-            if len(record.refs) > 200 and refs.startswith(record.refs + b","):
+            # An object is described again within a step if one of its parts turns out to have a box of its own.
+            told = changes.fields.get("objects", {}).get(str(serial))
+            was_appended = changes.fields.get("appended", {}).pop(str(serial), None) is not None
+            if not was_appended and len(record.refs) > 200 and refs.startswith(record.refs + b","):
                 changes.put("appended", str(serial), orjson.Fragment(b"[" + refs[len(record.refs) + 1 :] + b"]"))
-            elif refs != record.refs:
+            elif was_appended or refs != record.refs:
                 patch["refs"] = orjson.Fragment(b"[" + refs + b"]")
             if "requires_grad" in patch or "version" in patch:
                 self._shared_changes.add(record.storage)
             elif "cells" in patch and record.address < 0:
                 self._shared_changes.add(serial)
             if patch:
-                changes.put("objects", str(serial), orjson.dumps(patch)[:-1])
+                whole = orjson.loads(told + b"}") | patch if told else patch
+                changes.put("objects", str(serial), orjson.dumps(whole)[:-1])
         record.facts, record.refs = text, refs
         record.bytes, record.storage = facts.get("bytes", 0), int(facts.get("storage", 0))
 

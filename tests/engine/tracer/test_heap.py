@@ -148,3 +148,8 @@ def test_a_long_run_is_thinned_but_its_end_is_whole(run):
     assert trace["final"]["values"]["total"] == "30000.5"
     assert [step["line"] for step in trace["steps"][-3:]] == [5, 6, 7]
     assert sorted(each["reachable"] for each in trace["final"]["objects"].values()) == [False, True]
+
+
+def test_an_object_that_is_described_twice_in_a_step_keeps_its_first_description(run):
+    trace = run("from functools import lru_cache\n@lru_cache\ndef area(side): pass\n")
+    assert "area" in [each["name"] for each in ever(trace).values() if each["kind"] == "function"]
