@@ -155,8 +155,8 @@ function drawCells({ moment, paint, colour }, group, { figure, tensor, size }, c
   const cells = gridCells(size.grid, corner).map(({ index, x, y }) => {
     const byte = byteAt(tensor, index);
     const slots = slotsUnder(byte, tensor.itemsize, group.size.cellBytes);
-    const value =
-      tensor.dtype === storage.dtype ? storage.cells?.[slots[0]] : tensor.values?.[ravel(index, tensor.shape)];
+    const readsAsStored = !tensor.values && tensor.dtype === storage.dtype;
+    const value = readsAsStored ? storage.cells?.[slots[0]] : tensor.values?.[ravel(index, tensor.shape)];
     return { index, byte, slots, value, box: { x: left + x, y: top + y, width: pitchX - gap, height: pitchY - gap } };
   });
   // Where values are not known, a window shows how far each element lies from its first.
