@@ -35,6 +35,7 @@ _DIAGNOSES: list[tuple[str, Diagnosis]] = [
     (r"Expected target size|0D or 1D target|Using a target size|Target size \(", dims.targets),
     (r"transpose\(\) (received|missing|takes)", views.transpose_without_dims),
     (r"At least one stride in the given numpy", views.negative_strides),
+    (r"(Tensor must have a (last dimension with )?|self\.)(stride|storage_offset)", views.other_dtype),
     (r"step must be greater than zero", views.negative_step),
     (r"The expanded size of the tensor|expand\(.*the number of sizes", shapes.expansion),
     (

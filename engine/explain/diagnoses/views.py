@@ -170,6 +170,22 @@ def negative_strides(failure: Failure) -> Problem | None:
     return found
 
 
+def other_dtype(failure: Failure) -> Problem | None:
+    if not failure.inputs or not failure.operands:
+        return None
+    tensor = failure.inputs[0]
+    is_apart = tensor.strides[-1] != 1
+    variant, stride = "apart" if is_apart else "misaligned", tensor.strides[-1]
+    found = failure.problem(
+        "other_dtype", variant, name=failure.name(), stride=stride, offset=tensor.offset, strides=str(tensor.strides)
+    )
+    found.dims = [len(tensor.shape) - 1] if is_apart else []
+    # A contiguous tensor at an odd offset is its own `contiguous()`.
+    method = ".clone()" if layout_of(tensor).is_contiguous() else ".contiguous()"
+    found.fixes.append(failure.following(failure.operands[0], method, copies(bytes_of(tensor))))
+    return found
+
+
 def negative_step(failure: Failure) -> Problem | None:
     node = failure.node
     if not failure.inputs or not isinstance(node, ast.Subscript):

@@ -229,7 +229,7 @@ def _checkpointed(outline: Outline, name: str, placeholder: Placeholder, identif
 
 
 def _saved(outline: Outline, name: str, tensor: Any, is_alias: bool, identify: Identify) -> dict[str, Any]:
-    """An output, or a recomputed value, is saved as an alias that only the node can see; it is the memory that matters."""
+    """An output or a recomputed value is an alias that only the node can see; it is the memory that matters."""
     kept = tensor._storage if tensor._storage.borrowed is None else tensor._storage.borrowed
     outline.link(f"saved {name}", kept if is_alias else tensor)
     if is_alias:
