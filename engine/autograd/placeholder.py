@@ -2,19 +2,25 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, Protocol
 
 if TYPE_CHECKING:
     from engine.autograd.node import Node
     from engine.tensor.tensor import Tensor
 
 
+class Checkpoint(Protocol):
+    function: Any
+    inputs: Node
+    kwargs: dict[str, Any]
+
+
 class Placeholder:
-    __slots__ = ("__weakref__", "inputs", "shape", "tensor")
+    __slots__ = ("__weakref__", "checkpoint", "shape", "tensor")
 
     def __init__(self, shape: tuple[int, ...]) -> None:
         self.shape = shape
         self.tensor: Tensor | None = None
         """Here only between recomputation and its use."""
-        self.inputs: Node | None = None
-        """Every placeholder keeps the checkpoint's inputs. They are drawn on the first, which backward reaches last."""
+        self.checkpoint: Checkpoint | None = None
+        """Every placeholder keeps its checkpoint alive. It is drawn on the first, which backward reaches last."""

@@ -100,19 +100,19 @@ class _Checkpoint:
         self.function, self.kwargs, self.circumstances = function, kwargs, _Circumstances(preserve)
         self.placeholders: list[weakref.ref[Placeholder]] = []
         self.recomputed = 0
-        self.inputs = CheckpointInputs(())
+        self.inputs: Node = CheckpointInputs(())
         observer.current.recorded(self.inputs)
         save(self.inputs, "inputs", list(args))
 
     def pack(self, tensor: Tensor) -> Placeholder:
         placeholder = Placeholder(tensor._layout.shape)
         self.placeholders.append(weakref.ref(placeholder))
-        self.show_inputs()
+        self.mark_first()
         return placeholder
 
-    def show_inputs(self) -> None:
+    def mark_first(self) -> None:
         if first := next(filter(None, (reference() for reference in self.placeholders)), None):
-            first.inputs = self.inputs
+            first.checkpoint = self
 
     def unpack(self, placeholder: Placeholder) -> Tensor:
         if placeholder.tensor is None:
@@ -165,7 +165,7 @@ def checkpoint(
     with saved_tensors_hooks(state.pack, state.unpack):
         result = function(*args, **kwargs)
     # The first node may have gone with the function's locals.
-    state.show_inputs()
+    state.mark_first()
     return result
 
 

@@ -3,6 +3,7 @@
 import gc
 from collections.abc import Callable
 from math import prod
+from types import FunctionType
 from typing import Any
 
 import orjson
@@ -22,6 +23,7 @@ from engine.tracer.heap.cells import MAX_CELLS, cell_texts, elements, fingerprin
 from engine.tracer.heap.cpython import array_data, object_at, type_mro, type_name, untrack
 from engine.tracer.heap.memory import ArrayMemory, is_array, is_tensor
 from engine.tracer.heap.outline import Outline, is_program_class, link_attributes, link_inline_attributes
+from engine.tracer.source import FILENAME
 
 Identify = Callable[[Any], int]
 
@@ -208,8 +210,10 @@ def _node(node: Any, identify: Identify, last_facts: bytes) -> Outline:
             facts["saved"].append(_saved(outline, name, saved.tensor, saved.output_nr is not None, identify))
         elif type(saved.packed) is Placeholder:
             facts["saved"] += _checkpointed(outline, name, saved.packed, identify)
-        elif saved.packed is not None and (is_tensor(saved.packed) or is_array(saved.packed)):
+        elif saved.packed is not None:
             outline.link(f"packed {name}", saved.packed)
+            if type(saved.unpack_hook) is FunctionType and saved.unpack_hook.__code__.co_filename == FILENAME:
+                outline.link("unpack hook", saved.unpack_hook)
     if released:
         facts["saved"] = [{**entry, "storage": None, "tensor": None, "released": True} for entry in earlier]
     return outline
@@ -217,12 +221,13 @@ def _node(node: Any, identify: Identify, last_facts: bytes) -> Outline:
 
 def _checkpointed(outline: Outline, name: str, placeholder: Placeholder, identify: Identify) -> list[dict[str, Any]]:
     outline.parts.append(placeholder)
-    inputs = placeholder.inputs._saved_tensors() if placeholder.inputs else ()
-    entries = [
-        _saved(outline, "checkpoint_input", saved.tensor, False, identify)
-        for _, saved in inputs
-        if saved.tensor is not None
-    ]
+    entries = []
+    if checkpoint := placeholder.checkpoint:
+        inputs = (saved.tensor for _, saved in checkpoint.inputs._saved_tensors() if saved.tensor is not None)
+        entries += [_saved(outline, "checkpoint_input", tensor, False, identify) for tensor in inputs]
+        outline.link("checkpoint", checkpoint.function)
+        outline.parts.append(checkpoint.kwargs)
+        outline.link_items(checkpoint.kwargs)
     if placeholder.tensor is not None:
         entries.append(_saved(outline, name, placeholder.tensor, True, identify))
     return entries

@@ -270,3 +270,19 @@ checkpoint(lambda h: h.exp().sin(), leaf, use_reentrant=False).sum().backward()
     objects = next(objects for step, _, objects in states(trace) if step.get("backward", {}).get("position") == 2)
     [exp] = [each for each in objects.values() if each["type"] == "ExpBackward0"]
     assert [saved["name"] for saved in exp["saved"]] == ["checkpoint_input", "result"]
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "with graph.save_on_cpu():\n    y = w.exp().sum()",
+        "with graph.saved_tensors_hooks(lambda t: [t.clone()], lambda kept: kept[0]):\n    y = w.sin().sum()",
+        "with graph.saved_tensors_hooks(lambda t: 0, lambda _, kept=torch.ones(10): kept):\n    y = w.sin().sum()",
+        "y = checkpoint(lambda h, by: (h * by).sum(), torch.tensor(1.0), by=w * 2, use_reentrant=False)",
+    ],
+)
+def test_whatever_a_node_keeps_through_hooks_is_held_for_backward(run, code):
+    start = "import torch\nfrom torch.autograd import graph\nfrom torch.utils.checkpoint import checkpoint\n"
+    trace = run(f"{start}w = torch.ones(10, requires_grad=True)\n{code}\npass")
+    kept = [each for each in trace["final"]["objects"].values() if each.get("bytes") == 40 and each.get("held")]
+    assert len(kept) == 1
