@@ -76,3 +76,9 @@ def _restride(layout: Layout, shape: Shape) -> Layout | ViewObstacle:
             return ViewObstacle(dim - 1, inner, chunk * step, old_strides[dim - 1])
         step, chunk, placed = old_strides[dim - 1], 1, 1
     return Layout(shape, tuple(strides), offset)
+
+
+def has_even_rows(layout: Layout) -> bool:
+    """Whether `matmul` sees all dims but the last as one. Unlike `view`, it minds the strides of dims of size 1."""
+    shape, strides, _ = layout
+    return not layout.numel or all(strides[d] == strides[d + 1] * shape[d + 1] for d in range(len(shape) - 2))

@@ -10,8 +10,9 @@ from engine.autograd.mode import mode
 from engine.layout import Layout, elementwise_layout, fresh_layout
 from engine.layout.ordering import SCALAR
 from engine.tensor.kernels import operand_layout
-from engine.tensor.out_dtypes import COMPUTED_IN_IT, check_out_dtype
-from engine.tensor.refusals import unsupported_argument
+from engine.tensor.out_dtypes import check_out_dtypes
+from engine.tensor.out_kernels import computed_for
+from engine.tensor.out_signatures import check_takes_out
 from engine.tensor.results import NamedResult, named_result
 from engine.tensor.tensor import Tensor, tracks
 from engine.tensor.warning import warn
@@ -24,24 +25,15 @@ from engine.tensor.writing import (
     grow,
 )
 
-_ONLY_ALONG_A_DIM = {"median", "nanmedian", "prod", "std", "sum", "var"}
-_WRITES = {"kron": 0, "nanmean": 2}
-"""How many writes to `out` PyTorch counts, where that is not one."""
+
+def _is_row_times_matrix(name: str, args: Sequence[Any]) -> bool:
+    """PyTorch resizes the target to one row, whatever its shape, and then squeezes it."""
+    return name == "matmul" and [arg.ndim for arg in args] == [1, 2]
 
 
-def _follows_the_common_rule(name: str, args: Sequence[Any], kwargs: dict[str, Any]) -> bool:
-    """The other calls have no `out=` form in PyTorch, or one that resizes or writes in a way of its own."""
-    if name in _ONLY_ALONG_A_DIM:
-        return len(args) > 1 or "dim" in kwargs or (name in ("std", "var") and "unbiased" not in kwargs)
-    if name == "where":
-        return len(args) == 3 and all(isinstance(arg, Tensor) for arg in args)
-    if name == "matmul":
-        return all(arg.ndim == 2 for arg in args) or all(arg.ndim > 2 for arg in args)
-    if name == "argsort":
-        return "stable" in kwargs
-    if name in ("addmv", "diff", "kron"):
-        return all(arg.numel() and (name != "kron" or arg.is_contiguous()) for arg in args if isinstance(arg, Tensor))
-    return name != "slice_scatter" and not kwargs.get("as_tuple")
+def _writes(name: str, args: Sequence[Any]) -> int:
+    """How many writes to `out` PyTorch counts."""
+    return 2 if name == "nanmean" or _is_row_times_matrix(name, args) else int(name != "kron")
 
 
 @functools.cache
@@ -53,7 +45,7 @@ def _resized_layout(name: str, result: Tensor, args: Sequence[Any], kwargs: dict
     """`stack` resizes its target before it looks at the inputs' strides, unless the new dim is the last."""
     if name == "stack" and (args[1] if len(args) > 1 else kwargs.get("dim", 0)) not in (-1, result.ndim - 1):
         return fresh_layout(result.shape)
-    if name in ("matmul", "matrix_power"):
+    if name in ("kron", "matmul", "matrix_power", "slice_scatter"):
         return fresh_layout(result.shape)
     if name in ("deg2rad", "rad2deg"):  # a product with a number
         return elementwise_layout([operand_layout(args[0], result._dtype), SCALAR])
@@ -66,11 +58,9 @@ def _resized_layout(name: str, result: Tensor, args: Sequence[Any], kwargs: dict
 
 def write_out(name: str, forward: Callable[..., Any], out: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
     """An `out` of another shape is resized, and then takes the result's strides."""
-    if not _follows_the_common_rule(name, args, kwargs):
-        unsupported_argument(name, "out")
-    if name in COMPUTED_IN_IT and isinstance(out, Tensor) and kwargs.get("dtype") is None:
-        kwargs = kwargs | {"dtype": out._dtype}
-    returned, recordings = deferring(forward, *args, **kwargs)
+    check_takes_out(name, out, args, kwargs)
+
+    returned, recordings = deferring(computed_for, out, name, forward, args, kwargs)
     results, targets = ((value,) if isinstance(value, Tensor) else value for value in (returned, out))
     if isinstance(out, Tensor) != isinstance(returned, Tensor) or len(targets) != len(results):
         wanted = "Tensor" if isinstance(returned, Tensor) else f"tuple of {len(results)} Tensors"
@@ -81,13 +71,14 @@ def write_out(name: str, forward: Callable[..., Any], out: Any, args: Sequence[A
             "and an argument requires grad."
         )
     operands = [item for arg in (*args, *kwargs.values()) for item in (arg if isinstance(arg, list | tuple) else [arg])]
+    check_out_dtypes(name, args, kwargs, results, targets)
     for target, result in zip(targets, results, strict=True):
-        check_out_dtype(name, result, target)
-        if target._layout.shape != result._layout.shape:
+        if target._layout.shape != result._layout.shape or _is_row_times_matrix(name, args):
             if target._layout.numel:
                 warn(f"An output with one or more elements was resized, to {list(result.shape)}. Pass an empty one.")
             layout = _resized_layout(name, result, args, kwargs)._replace(offset=target._layout.offset)
-            grow(target._storage, layout.extent * target._dtype.itemsize)
+            room = len(args[1]) if name == "addmv" and len(args) > 1 else 0  # its result can be narrower than that
+            grow(target._storage, max(layout.extent, room) * target._dtype.itemsize)
             target._layout = layout
         check_distinct_elements(target)
         for operand in operands:
@@ -95,7 +86,7 @@ def write_out(name: str, forward: Callable[..., Any], out: Any, args: Sequence[A
         assign(target, result)
         finish_write(target)
         if target._counter is not None:
-            target._counter.value += _WRITES.get(name, 1) - 1
+            target._counter.value += _writes(name, args) - 1
     if isinstance(returned, NamedResult):
         return _named_for_out(type(returned))(targets)
     return out if isinstance(returned, Tensor) else tuple(targets)

@@ -46,6 +46,17 @@ def _stands_still(shape: Shape, strides: Shape, order: Sequence[int]) -> bool:
     return strides[next(dim for dim in order if shape[dim] > 1)] == 0
 
 
+def split_by_register(alone: Kernel, in_register: Kernel, input: Tensor) -> Tensor:
+    """An elementwise kernel whose two forms differ only in rounding, as the narrower register takes it."""
+
+    def kernel(x: Array) -> Array:
+        if x.size < 2 or x.shape != input.shape:
+            return np.asarray(alone(x))
+        return np.where(_taken_in_registers([input], REGISTER_BYTES[0]), in_register(x), alone(x))
+
+    return elementwise(kernel, input)
+
+
 def split_at_nan(name: str, alone: Kernel, in_register: Kernel) -> Callable[[Tensor, Tensor], Tensor]:
     """An elementwise `(grad, input)` kernel whose two forms differ where the input is NaN."""
 

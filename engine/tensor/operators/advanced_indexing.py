@@ -24,6 +24,7 @@ from engine.tensor.declare import operator
 from engine.tensor.devices import CPU
 from engine.tensor.dtypes import bool_, int32, int64, uint8
 from engine.tensor.kernels import common_device, compute, copy_of, live_values, values
+from engine.tensor.operators.scalar_arithmetic import spelled_out
 from engine.tensor.operators.underived import check_can_track
 from engine.tensor.partial_writes import write_until
 from engine.tensor.samples import Call, Draw, call
@@ -184,7 +185,7 @@ def take_indexed(input: Tensor, indices: Indices) -> Tensor:
 def _put_gradients(grad: Tensor, needs: Needs, accumulate: bool, indices: Indices, values_info: Shape) -> Any:
     kept = None
     if needs[0]:
-        kept = grad if accumulate else index_put(grad, indices, grad.new_zeros(values_info))
+        kept = grad if accumulate else index_put(spelled_out(grad), indices, grad.new_zeros(values_info))
     return kept, take_indexed(grad, indices) if needs[1] else None
 
 

@@ -15,7 +15,7 @@ from engine.tensor.dtype_checks import NUMBERS, check_fits, refused_in_place, re
 from engine.tensor.dtypes import DType, bool_, floating, number_dtype, result_type
 from engine.tensor.kernels import Kernel, cast, elementwise, operand_layout
 from engine.tensor.operators.constructors import full_like
-from engine.tensor.operators.scalar_arithmetic import product, scaled
+from engine.tensor.operators.scalar_arithmetic import is_known_zeros, product, scaled, sum_with_zeros
 from engine.tensor.operators.underived import record_underived
 from engine.tensor.partial_writes import write_until
 from engine.tensor.samples import Call, Draw, call, with_an_operand
@@ -36,14 +36,15 @@ def _with_alpha(draw: Draw) -> Call:
 
 def _scaled_sum(combine: Kernel, input: Operand, other: Operand, alpha: Number) -> Tensor:
     if alpha == 1 and type(alpha) is int:
-        return elementwise(combine, input, other)
+        result = elementwise(combine, input, other)
+        return sum_with_zeros(input, other, result) if is_known_zeros(input) or is_known_zeros(other) else result
     dtype = result_type(input, other)
     result = elementwise(lambda a, b: combine(a, cast(alpha, dtype) * b), input, other)
     if refused_in_place(result.shape, dtype):
         return result
     if isinstance(alpha, bool) and dtype is not bool_:
         raise RuntimeError("Boolean alpha only supported for Boolean results.")
-    if isinstance(alpha, float) and not dtype.is_floating_point:
+    if isinstance(alpha, float) and not dtype.is_inexact:
         raise RuntimeError("For integral input tensors, argument alpha must be a whole number.")
     check_fits(alpha, dtype)
     return result

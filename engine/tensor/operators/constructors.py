@@ -13,10 +13,11 @@ from engine.tensor.arguments import as_number, mismatch, sizes_from
 from engine.tensor.declare import member, operator
 from engine.tensor.devices import Device, placed
 from engine.tensor.dtype_checks import check_fits
-from engine.tensor.dtypes import DType, bool_, default_dtype, int64, number_dtype, uint8
+from engine.tensor.dtypes import INTEGRAL, DType, bool_, default_dtype, int64, number_dtype, uint8
 from engine.tensor.filling import as_leaf, checked_sizes, filled
 from engine.tensor.kernels import allocate, compute
 from engine.tensor.memory_format import MemoryFormat, contiguous_format, layout_in, layout_like
+from engine.tensor.refusals import unsupported
 from engine.tensor.samples import Call, Draw, call
 from engine.tensor.storage import Array, Recipe
 from engine.tensor.tensor import Number, Tensor
@@ -221,10 +222,13 @@ def _spaced(start: Number, end: Number, steps: int, base: float | None, dtype: D
     dtype = dtype or default_dtype()
     if dtype is bool_ and steps > 1:
         raise NotImplementedError(f"\"{'lin' if base is None else 'log'}space_cpu\" not implemented for 'Bool'")
-    if base is None and dtype is not bool_ and not dtype.is_floating_point:
+    if (base is None or steps > 1) and dtype is not bool_ and not dtype.is_floating_point:
         for bound in (start, end)[: min(steps, 2)]:
             check_fits(bound, dtype)
         start, end = (int(bound) % 256 if dtype is uint8 else int(bound) for bound in (start, end))
+
+    if base is not None and steps == 1 and dtype.category == INTEGRAL:
+        check_fits(base**start, dtype)
 
     def kernel() -> Array:
         points = np.linspace(start, end, steps)
@@ -290,5 +294,13 @@ def closed_range(
     requires_grad: bool = False,
 ) -> Tensor:
     """The old form of `arange`, which includes `end` and gives floats."""
-    end = start + ((end - start) // step + 0.5) * step if step else end
+    if dtype is bool_:
+        raise NotImplementedError("\"range_cpu\" not implemented for 'Bool'")
+    if dtype is not None and dtype.category == INTEGRAL:
+        if step and not int(step):
+            unsupported("range(<a step below 1>, dtype=<whole numbers>)")  # PyTorch divides by zero
+        start, end, step = int(start), int(end), int(step)
+        end += (step > 0) - (step < 0)
+    elif step:
+        end = start + ((end - start) // step + 0.5) * step
     return arange(start, end, step, dtype=dtype or default_dtype(), device=device, requires_grad=requires_grad)

@@ -46,7 +46,7 @@ def tensordot(a: Tensor, b: Tensor, dims: Any = 2) -> Tensor:
         raise RuntimeError("both dimension lists should have same length")
     if a.dtype is not b.dtype:
         raise RuntimeError("both inputs should have same dtype")
-    a_summed, b_summed, inner = wrap_dims(a_dims, a.ndim), wrap_dims(b_dims, b.ndim), 1
+    inner = 1
     for a_dim, b_dim in zip(a_dims, b_dims, strict=True):
         a_size, b_size = a.size(a_dim), b.size(b_dim)
         if b_size == 1:
@@ -59,6 +59,7 @@ def tensordot(a: Tensor, b: Tensor, dims: Any = 2) -> Tensor:
             )
         else:
             inner *= a_size
+    a_summed, b_summed = wrap_dims(a_dims, a.ndim), wrap_dims(b_dims, b.ndim)
     a_free = [dim for dim in range(a.ndim) if dim not in a_summed]
     b_free = [dim for dim in range(b.ndim) if dim not in b_summed]
     rows, columns = [a.shape[dim] for dim in a_free], [b.shape[dim] for dim in b_free]

@@ -227,7 +227,7 @@ setattr(copy_backward.node_class, "name", lambda node: "torch::autograd::CopyBac
 @operator(effect="write", modules=(), sample=lambda draw: call(draw.x, draw.broadcastable()))
 def copy_(input: Tensor, other: Operand, non_blocking: bool = False) -> Tensor:
     """Overwrites the elements with those of another tensor, broadcast and converted."""
-    check_writable(input, other)
+    check_writable(input, other if input._dtype.is_inexact else None)
     if not isinstance(other, Tensor):
         return fill_(input, other)
     shape = input._layout.shape

@@ -1,7 +1,4 @@
-"""Matrices split into factors. As LAPACK leaves them, the factors are column-major.
-
-Singular vectors and eigenvectors are left out: their signs depend on which LAPACK computes them.
-"""
+"""Matrices split into factors. As LAPACK leaves them, the factors are column-major."""
 
 from __future__ import annotations
 
@@ -26,22 +23,31 @@ from engine.tensor.refusals import unsupported
 from engine.tensor.results import NamedResult, named_result
 from engine.tensor.samples import Call, Draw, call
 from engine.tensor.storage import Array
-from engine.tensor.tensor import Tensor, tracks
+from engine.tensor.tensor import Tensor
 
 _QR = named_result("linalg_qr", "Q", "R")
 
 
-def _check_matrices(name: str, matrices: Tensor) -> None:
+def check_matrices(name: str, matrices: Tensor) -> None:
     if matrices.ndim < 2:
         raise RuntimeError(f"linalg.{name}: The input tensor A must have at least 2 dimensions.")
     if not matrices.dtype.is_floating_point:
         raise RuntimeError(f"linalg.{name}: Expected a floating point tensor as input, not {matrices.dtype.label}")
-    _check_precision(name, matrices)
 
 
-def _check_precision(name: str, matrices: Tensor) -> None:
-    if matrices.dtype.itemsize == 2 or not matrices.dtype.is_floating_point:
-        unsupported(f"linalg.{name}({matrices.dtype})")
+def check_precision(routine: str, matrices: Tensor, even_if_empty: bool = False) -> None:
+    """LAPACK has float32 and float64 only."""
+    if (matrices.numel() or even_if_empty) and matrices.dtype.name not in ("float32", "float64"):
+        raise NotImplementedError(f"\"{routine}\" not implemented for '{matrices.dtype.label}'")
+
+
+def check_conditioned(name: str, grad: Array, matrices: Array) -> None:
+    """For a gradient that divides by the matrices more than once, and so magnifies their rounding."""
+    if not np.isfinite(grad).all():  # how far it spreads depends on the zeros that LAPACK skips
+        unsupported(f"linalg.{name}().backward(<a gradient that is not finite>)")
+    spectrum = np.linalg.svdvals(matrices.astype(float))
+    if (spectrum[..., -1] <= np.sqrt(np.finfo(matrices.dtype).eps) * 20 * spectrum[..., 0]).any():
+        unsupported(f"linalg.{name}(<a matrix that is nearly singular>).backward()")
 
 
 def finite(name: str, matrices: Array) -> Array:
@@ -89,7 +95,7 @@ def cholesky_backward(grad: Tensor, needs: Needs, L: Tensor, upper: bool) -> Ten
 def cholesky(input: Tensor, *, upper: bool = False) -> Tensor:
     """The triangular `L` for which `L @ L.mT` is the input, of which only one triangle is read."""
     check_factorable("cholesky", input)
-    _check_precision("cholesky", input)
+    check_precision("cholesky_cpu", input)
 
     def kernel(matrices: Array) -> Array:
         return _lower_factor(matrices.mT).mT if upper else _lower_factor(matrices)
@@ -99,14 +105,34 @@ def cholesky(input: Tensor, *, upper: bool = False) -> Tensor:
 
 
 @derivative("LinalgQrBackward0", several=True)
-def qr_backward(grads: Sequence[Any], needs: Needs, **saved: Any) -> Tensor:
-    unsupported("linalg.qr().backward()")
+def qr_backward(grads: Sequence[Any], needs: Needs, Q: Tensor, R: Tensor, **saved: Any) -> Tensor:
+    rows, columns = Q.shape[-2], R.shape[-1]
+    if saved["mode"] == "complete" and rows > columns:
+        raise RuntimeError("The QR decomposition is not differentiable when it is complete and has extra columns of Q.")
+    if mode.grad_enabled:
+        unsupported("linalg.qr().backward(create_graph=True)")
+
+    def kernel(q: Array, r: Array, of_q: Array | None, of_r: Array | None) -> Array:
+        of_q, of_r = np.zeros_like(q) if of_q is None else of_q, np.zeros_like(r) if of_r is None else of_r
+        square = r[..., : r.shape[-2]]
+        check_conditioned("qr", np.append(of_q, of_r), square)
+        inverse, mixed = np.linalg.inv(square.astype(float)).mT, of_r @ r.mT - q.mT @ of_q
+        if rows >= columns:
+            return (q @ (np.triu(mixed) + np.triu(mixed, 1).mT) + of_q) @ inverse
+        total = q @ of_r
+        total[..., :rows] += q @ np.tril(mixed.mT - mixed) @ inverse
+        return total
+
+    shape = (*Q.shape[:-1], columns)
+    form = column_major(shape) if rows >= columns else shape
+    return compute(kernel, (Q, R, *grads), form, Q.dtype, work=4 * Q.numel() * columns)
 
 
 def _settled_qr(matrices: Array, kind: Any) -> Any:
     """Where a nudge of the size of rounding changes the factors, another LAPACK would give other ones."""
     nudge = 8 * np.finfo(matrices.dtype).eps * np.cos(np.arange(matrices.size)).reshape(matrices.shape)
-    factors = np.linalg.qr(finite("qr", matrices).astype(float), kind)
+    matrices = finite("qr", matrices).astype(float) + 0.0  # PyTorch's LAPACK takes a pivot of -0.0 for positive
+    factors = np.linalg.qr(matrices, kind)
     for direction in (1, -1):
         if not np.allclose(np.linalg.qr(matrices * (1 + direction * nudge), kind).Q, factors.Q, atol=1e-3):
             unsupported("linalg.qr(<a matrix whose factors depend on rounding>)")
@@ -122,7 +148,8 @@ def a_rectangle(draw: Draw) -> Call:
 )
 def qr(A: Tensor, mode: str = "reduced") -> NamedResult:
     """Orthonormal columns `Q` and a triangular `R`, whose product is the input."""
-    _check_matrices("qr", A)
+    check_matrices("qr", A)
+    check_precision("geqrf_cpu", A, even_if_empty=True)
     if mode not in ("reduced", "complete"):
         unsupported(f"linalg.qr(mode={mode!r})")
     *batch, rows, columns = A.shape
@@ -130,26 +157,3 @@ def qr(A: Tensor, mode: str = "reduced") -> NamedResult:
     forms = [(column_major((*batch, *shape)), A.dtype) for shape in ((rows, inner), (inner, columns))]
     Q, R = compute_many(lambda matrices: _settled_qr(matrices, mode), [A], forms, work=3 * A.numel() * inner)
     return _QR(qr_backward.record((Q, R), [A], Q=Q, R=R, mode=mode))
-
-
-def _spectrum(name: str, matrices: Tensor, kernel: Any) -> Tensor:
-    if tracks(matrices) and mode.grad_enabled:  # the node would save the vectors
-        unsupported(f"linalg.{name}(<a tensor that requires grad>)")
-    shape = (*matrices.shape[:-2], min(matrices.shape[-2:]))
-    work = matrices.numel() * shape[-1]
-    return compute(lambda array: kernel(finite(name, array)), [matrices], shape, matrices.dtype, work=work)
-
-
-@operator(method=False, modules=LINALG, sample=a_rectangle)
-def svdvals(A: Tensor) -> Tensor:
-    """The singular values, largest first."""
-    _check_matrices("svd", A)
-    return _spectrum("svdvals", A, np.linalg.svdvals)
-
-
-@operator(method=False, modules=LINALG, sample=lambda draw: call(*a_square(draw).args, draw.choice("L", "U")))
-def eigvalsh(input: Tensor, UPLO: Any = "L") -> Tensor:
-    """The eigenvalues of a symmetric matrix, smallest first."""
-    _check_precision("eigvalsh", input)
-    check_factorable("eigh", input)
-    return _spectrum("eigvalsh", input, lambda matrices: np.linalg.eigvalsh(matrices, UPLO))

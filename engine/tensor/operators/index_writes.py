@@ -211,8 +211,8 @@ def masked_scatter_backward(grad: Tensor, needs: Needs, mask: Tensor, source_sym
 
 
 def _masked_scatter_in_place(input: Tensor, mask: Tensor, source: Tensor) -> Tensor:
+    check_distinct_elements(input)
     if source.dtype is input.dtype:  # a wrong dtype is reported first
-        check_distinct_elements(input)
         check_expands(mask, input.shape)
     return masked_scatter(input, mask, source)
 

@@ -5,9 +5,8 @@ from __future__ import annotations
 from engine.layout import wrap_dim
 from engine.tensor.declare import operator
 from engine.tensor.dtypes import bool_
-from engine.tensor.operators.scalar_arithmetic import over, times
+from engine.tensor.operators.scalar_arithmetic import over, times, zeroed
 from engine.tensor.operators.slicing import slice_of
-from engine.tensor.refusals import unsupported
 from engine.tensor.samples import Call, Draw, call
 from engine.tensor.tensor import Number, Tensor
 
@@ -21,9 +20,11 @@ def _sample(draw: Draw) -> Call:
 @operator(aliases=["trapz"], method=False, sample=_sample)
 def trapezoid(y: Tensor, x: Tensor | None = None, *, dx: Number = 1, dim: int = -1) -> Tensor:
     """The integral by the trapezoidal rule, over points `x` or an even spacing `dx`."""
-    dim = wrap_dim(dim, y.ndim)
-    if not y.ndim or not y.shape[dim] or bool_ in (y.dtype, y.dtype if x is None else x.dtype):
-        unsupported(f"trapezoid(<{y.dtype} of shape {list(y.shape)}>)")
+    given, dim = dim if x is None else 0, wrap_dim(dim, y.ndim)
+    if not y.size(dim if y.ndim else given):
+        return zeroed(y.shape[:dim] + y.shape[dim + 1 :], y)
+    if bool_ in (y.dtype, y.dtype if x is None else x.dtype):
+        raise RuntimeError("trapezoid: received a bool input for `y` or `x`, and bools have no area")
     if x is None:
         last = y.select(dim, -1)  # PyTorch takes it first, which orders the nodes
         ends = times(y.select(dim, 0) + last, 0.5)

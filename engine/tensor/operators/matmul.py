@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from math import prod
 
-from engine.layout import broadcast_shapes
+from engine.layout import Layout, broadcast_shapes
+from engine.layout.reshaping import has_even_rows
 from engine.tensor.declare import operator
 from engine.tensor.operators.matrix_products import bmm, dot, mm, mv
 from engine.tensor.operators.reshaping import unsafe_view
@@ -59,8 +60,8 @@ def _should_fold(left: Tensor, right: Tensor) -> bool:
         return False
     shape, strides, _ = batch._layout
     if batch is right:
-        shape, strides = (*shape[:-2], shape[-1]), (*strides[:-2], strides[-1])
-    return not batch.numel() or all(strides[d] == strides[d + 1] * shape[d + 1] for d in range(batch.ndim - 2))
+        shape, strides = ((*sizes[:-2], sizes[-1], sizes[-2]) for sizes in (shape, strides))
+    return has_even_rows(Layout(shape, strides))
 
 
 def _folded(left: Tensor, right: Tensor) -> Tensor:

@@ -93,9 +93,11 @@ def vector_norm(
 ) -> Tensor:
     """The p-norm of the elements along some dims."""
     _require_floats("linalg.vector_norm", x)
+    if not x.numel() and (ord < 0 or ord == math.inf):
+        dims = [dim] if isinstance(dim, int) else dim or range(x.ndim)
+        if not all(x.size(each) for each in dims):
+            raise RuntimeError(f"linalg.vector_norm cannot compute the {ord:g} norm of no elements")
     reduction, result_dtype = Reduction(x, dim, keepdim), dtype or x.dtype
-    if not reduction.count and (ord < 0 or ord == math.inf):
-        raise RuntimeError(f"linalg.vector_norm cannot compute the {ord:g} norm of no elements")
     if not result_dtype.is_floating_point:
         raise RuntimeError(f"linalg.vector_norm: dtype should be floating point, not {result_dtype.label}")
     if promote_types(x.dtype, result_dtype) is not result_dtype:

@@ -9,10 +9,11 @@ import numpy as np
 
 from engine.autograd.derivatives import Needs, derivative
 from engine.autograd.history import gets_gradient
+from engine.autograd.mode import mode
 from engine.tensor.declare import operator
 from engine.tensor.dtype_checks import FLOATS, INTEGERS, NUMBERS, check_fits, restricted
 from engine.tensor.dtypes import FROM_NUMPY, floating, result_type
-from engine.tensor.kernels import cast, elementwise
+from engine.tensor.kernels import cast, elementwise, rounded
 from engine.tensor.operators.comparisons import with_a_tensor
 from engine.tensor.operators.constructors import full_like
 from engine.tensor.operators.scalar_arithmetic import plus, taken_from, times, zeroed
@@ -26,7 +27,8 @@ from engine.tensor.tensor import Number, Operand, Tensor
 def atan2_backward(grad: Tensor, needs: Needs, self: Tensor, other: Tensor) -> Any:
     across = other * other
     squares = self * self + across
-    scale = squares.reciprocal().masked_fill(squares == 0, 0)
+    scale = squares.reciprocal()
+    scale = (scale.masked_fill if mode.grad_enabled else scale.masked_fill_)(squares == 0, 0)
     return grad * other * scale if needs[0] else None, grad * -self * scale if needs[1] else None
 
 
@@ -80,7 +82,11 @@ _XLOGY_BACKWARDS = [derivative(f"XlogyBackward{overload}")(_xlogy_gradients) for
 def xlogy(input: Operand, other: Operand) -> Tensor:
     """`input * log(other)`, and 0 wherever `input` is."""
     dtype = floating(result_type(input, other))
-    result = elementwise(lambda x, y: np.where((x == 0) & (y == y), 0, x * np.log(y)), input, other, dtype=dtype)
+
+    def kernel(x: Array, y: Array) -> Array:
+        return np.where((x == 0) & (y == y), 0, x * rounded(np.log(y), dtype))
+
+    result = elementwise(kernel, input, other, dtype=dtype)
     overload = 1 if not isinstance(input, Tensor) else 0 if isinstance(other, Tensor) else 2
     inputs = [operand for operand in (input, other) if isinstance(operand, Tensor)]
     return _XLOGY_BACKWARDS[overload].record(result, inputs, other=other, self=input)

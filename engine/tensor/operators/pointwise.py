@@ -13,8 +13,8 @@ from engine.autograd.derivatives import Needs, derivative
 from engine.layout import preserved_layout
 from engine.tensor.declare import member, operator
 from engine.tensor.dtype_checks import ANY, FLOATS, NUMBERS, Categories, require
-from engine.tensor.dtypes import floating
-from engine.tensor.kernels import Kernel, cast, compute, elementwise
+from engine.tensor.dtypes import bfloat16, floating
+from engine.tensor.kernels import Kernel, cast, compute, elementwise, rounded
 from engine.tensor.operators.arithmetic import against
 from engine.tensor.operators.constructors import zeros_like
 from engine.tensor.operators.scalar_arithmetic import known_zeros, minus, plus, taken_from, times
@@ -22,6 +22,7 @@ from engine.tensor.operators.underived import without_derivative
 from engine.tensor.samples import call
 from engine.tensor.storage import Array
 from engine.tensor.tensor import Tensor
+from engine.tensor.vector_loops import split_by_register
 from engine.tensor.writing import check_distinct_elements, in_place
 
 WITH_SPECIAL = ("torch", "torch.special")
@@ -51,6 +52,8 @@ def pointwise(
         dtype = floating(input._dtype) if keeps is None else require(keeps, routine, input._dtype)
         if name in ("deg2rad", "rad2deg"):  # they are computed into an `empty_like`
             result = compute(lambda x: kernel(cast(x, dtype)), [input], preserved_layout(input._layout), dtype)
+        elif name == "rsqrt" and dtype is bfloat16:  # outside a register, the root is rounded too
+            result = split_by_register(lambda x: 1 / rounded(np.sqrt(x), dtype), kernel, input)
         else:
             result = elementwise(kernel, input, dtype=dtype, work=cost * input._layout.numel if cost > 1 else None)
         return backward.record(result, [input], **{what: input if what == "self" else result for what in saves})

@@ -22,6 +22,8 @@ from engine.tensor.tensor import Number, Operand, Tensor
 def _power(base: Array, exponent: Array) -> Array:
     if base.dtype.kind == "b":
         return base | ~exponent
+    if base.dtype.kind == "f" and (exponent == 0.5).any():  # NumPy may take a root, which differs at -0 and -inf
+        base = np.where((exponent == 0.5) & ((base == 0) | np.isinf(base)), np.abs(base), base)
     if base.dtype.kind in "fc":
         return np.power(base, exponent)
     # A negative power of a whole number is a fraction, which truncates to 0, unless the base is 1 or -1.

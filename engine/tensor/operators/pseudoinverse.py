@@ -7,19 +7,24 @@ from typing import Any
 import numpy as np
 
 from engine.autograd.derivatives import Needs, derivative
+from engine.autograd.mode import mode
 from engine.tensor.declare import operator
-from engine.tensor.kernels import compute
-from engine.tensor.operators.factorizations import a_rectangle, finite
+from engine.tensor.kernels import compute, has_values, values
+from engine.tensor.operators.factorizations import a_rectangle, check_conditioned, finite
 from engine.tensor.operators.solvers import LINALG
 from engine.tensor.refusals import unsupported, unsupported_argument
 from engine.tensor.storage import Array
 from engine.tensor.tensor import Tensor
 
+_VISIBLE = 3e-4
+"""A relative error of this size shows in the printed digits."""
+
 
 def _check(name: str, matrices: Tensor) -> int:
     """Returns the work of the decomposition."""
-    if matrices.ndim < 2 or not matrices.numel() or matrices.dtype.name not in ("float32", "float64"):
-        unsupported(f"linalg.{name}(<{matrices.dtype} of shape {list(matrices.shape)}>)")
+    if matrices.ndim < 2 or matrices.dtype.name not in ("float32", "float64"):
+        described = f"{matrices.dtype.label}{{{list(matrices.shape)}}}"
+        raise RuntimeError(f"linalg.{name}({described}): expected a tensor with 2 dims or more, of float32 or float64")
     return 2 * matrices.numel() * min(matrices.shape[-2:])
 
 
@@ -28,12 +33,25 @@ def _full_rank(name: str, matrices: Array) -> Array:
     spectrum = np.linalg.svdvals(finite(name, matrices))
     if (spectrum[..., -1] <= 10 * max(matrices.shape[-2:]) * np.finfo(matrices.dtype).eps * spectrum[..., 0]).any():
         unsupported(f"linalg.{name}(<a matrix of less than full rank>)")
+    if (np.finfo(matrices.dtype).eps * spectrum[..., 0] > _VISIBLE * spectrum[..., -1]).any():
+        unsupported(f"linalg.{name}(<a matrix that is nearly singular>)")
     return matrices
 
 
 @derivative("LinalgPinvBackward0")
 def pinv_backward(grad: Tensor, needs: Needs, result: Tensor, self: Tensor) -> Tensor:
-    unsupported("linalg.pinv().backward()")
+    if self.numel() and has_values(self) and has_values(grad):
+        check_conditioned("pinv", values(grad), values(self))
+    if mode.grad_enabled:
+        unsupported("linalg.pinv().backward(create_graph=True)")
+    flipped, incoming = result.mT, grad.mT
+    if self.shape[-2] <= self.shape[-1]:
+        inner = incoming @ result
+        outer = inner @ flipped
+        return -(result @ inner).mT + outer - self @ result @ outer + flipped @ result @ (incoming - inner @ self)
+    inner = result @ incoming
+    outer = flipped @ inner
+    return -(inner @ result).mT + (incoming - self @ inner) @ result @ flipped + outer - outer @ result @ self
 
 
 @operator(method=False, modules=LINALG, sample=a_rectangle)

@@ -14,7 +14,6 @@ from engine.tensor.arguments import Dims, mismatch
 from engine.tensor.declare import operator
 from engine.tensor.dtypes import DType, bool_, floating, int64, uint8
 from engine.tensor.kernels import Kernel, cast, has_values, values
-from engine.tensor.operators.constructors import zeros_like
 from engine.tensor.operators.joining import cat
 from engine.tensor.operators.reducing import Reduction, accumulating, over_dims, over_one_dim, unsqueezed
 from engine.tensor.operators.scalar_arithmetic import over
@@ -142,7 +141,7 @@ def prod_all_backward(grad: Tensor, needs: Needs, result: Tensor, self: Tensor) 
     if not has_zeros(self):
         return grad * (result / self)
     if not mode.grad_enabled and (values(self) == 0).sum() > 1:
-        return zeros_like(self)
+        return self.new_zeros(self.shape)
     return _products_of_the_others(grad, self.contiguous().view(-1), 0).view_as(self)
 
 

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from engine.autograd.derivatives import Needs, derivative
+from engine.autograd.history import gets_gradient
 from engine.layout import wrap_dim
 from engine.tensor.declare import operator
 from engine.tensor.dtype_checks import NUMBERS, check_fits, require
@@ -159,7 +160,7 @@ def scatter_add(input: Tensor, dim: int, index: Tensor, src: Tensor) -> Tensor:
     """As `scatter`, but adding, so that repeated indices accumulate."""
     dim = wrap_dim(dim, input.ndim)
     result = _scattered(np.add.at, input, dim, index, src)
-    return scatter_add_backward.record(result, (input, src), dim=dim, index=index if src.requires_grad else None)
+    return scatter_add_backward.record(result, (input, src), dim=dim, index=index if gets_gradient(src) else None)
 
 
 _REDUCERS: dict[str, np.ufunc] = {

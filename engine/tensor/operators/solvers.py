@@ -40,7 +40,7 @@ def column_major(shape: Shape) -> Layout:
     return Layout(tuple(shape), (*batch, down, across))
 
 
-def _check_square(name: str, matrix: Tensor) -> None:
+def check_square(name: str, matrix: Tensor) -> None:
     if matrix.ndim < 2:
         raise RuntimeError(f"linalg.{name}: The input tensor A must have at least 2 dimensions.")
     if matrix.shape[-1] != matrix.shape[-2]:
@@ -48,7 +48,7 @@ def _check_square(name: str, matrix: Tensor) -> None:
 
 
 def check_factorable(name: str, matrix: Tensor) -> None:
-    _check_square(name, matrix)
+    check_square(name, matrix)
     if not matrix.dtype.is_floating_point:
         raise RuntimeError(f"linalg.{name}: Expected a floating point tensor as input, not {matrix.dtype.label}")
     if matrix.dtype.itemsize == 2 and name == "inv":
@@ -69,7 +69,7 @@ def _factors(matrices: Array) -> tuple[Array, Array]:
     return factors, pivots
 
 
-def _factored(matrix: Tensor) -> list[Tensor]:
+def factored(matrix: Tensor) -> list[Tensor]:
     """A contiguous matrix is factored as its transpose, which is already column-major."""
     if matrix.dtype.itemsize == 2:
         raise NotImplementedError(f"\"lu_cpu\" not implemented for '{matrix.dtype.label}'")
@@ -154,7 +154,7 @@ def solve(A: Tensor, B: Tensor) -> Tensor:
         solved = _solution(matrices, given.reshape(sides), "torch.linalg.solve", "The solver failed because")
         return solved[..., 0] if vector else solved
 
-    factors, pivots = _factored(A)
+    factors, pivots = factored(A)
     shape = shape[:-1] if vector else shape
     result = compute(kernel, (A, B), column_major(shape) if len(shape) > 1 else shape, A.dtype, work=factoring_cost(A))
     return solve_backward.record(result, (A, B), A=A, LU=factors, pivots=pivots, result=result)
@@ -175,7 +175,7 @@ def det_backward(grad: Tensor, needs: Needs, A: Tensor, LU: Tensor, pivots: Tens
 def det(input: Tensor) -> Tensor:
     """The determinant of each matrix."""
     check_factorable("det", input)
-    factors, pivots = _factored(input)
+    factors, pivots = factored(input)
 
     def kernel(lu: Array, swaps: Array) -> Array:
         return (np.diagonal(lu, 0, -2, -1) * np.where(swaps == np.arange(1, lu.shape[-1] + 1), 1, -1)).prod(-1)
@@ -187,7 +187,7 @@ def det(input: Tensor) -> Tensor:
 @operator(modules=("torch", *LINALG), sample=lambda draw: call(*a_square(draw).args, draw.integer(-2, 6)))
 def matrix_power(input: Tensor, n: int) -> Tensor:
     """A matrix multiplied by itself, by repeated squaring."""
-    _check_square("matrix_power", input)
+    check_square("matrix_power", input)
     if n == 0:
         result = input.clone(memory_format=contiguous_format)
         return result.copy_(FUNCTIONS["torch"]["eye"](input.shape[-1], dtype=input.dtype, device=input.device))

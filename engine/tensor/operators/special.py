@@ -11,8 +11,8 @@ import numpy as np
 from engine.autograd.derivatives import Needs, derivative
 from engine.autograd.mode import mode
 from engine.tensor.declare import FUNCTIONS, operator
-from engine.tensor.dtypes import floating
-from engine.tensor.kernels import Kernel, elementwise
+from engine.tensor.dtypes import bfloat16, floating
+from engine.tensor.kernels import Kernel, elementwise, rounded
 from engine.tensor.operators.pointwise import WITH_SPECIAL, pointwise
 from engine.tensor.operators.scalar_arithmetic import taken_from, times
 from engine.tensor.operators.selection import choose
@@ -144,6 +144,7 @@ def logit(input: Tensor, eps: float | None = None) -> Tensor:
 
     def kernel(x: Array) -> Array:
         x = x if eps is None else np.clip(x, eps, 1 - eps)
-        return np.log(x / (1 - x))
+        return np.log(rounded(x / rounded(1 - x, dtype), dtype) if dtype is bfloat16 else x / (1 - x))
 
-    return logit_backward.record(elementwise(kernel, input, dtype=floating(input.dtype)), [input], eps=eps, self=input)
+    dtype = floating(input.dtype)
+    return logit_backward.record(elementwise(kernel, input, dtype=dtype), [input], eps=eps, self=input)

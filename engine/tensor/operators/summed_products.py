@@ -5,15 +5,15 @@ from __future__ import annotations
 from typing import Any
 
 from engine.autograd.derivatives import Needs, derivative
-from engine.autograd.mode import mode
+from engine.autograd.mode import mode, recording
 from engine.tensor.declare import operator
-from engine.tensor.dtype_checks import check_fits
 from engine.tensor.kernels import cast, compute
-from engine.tensor.operators.matrix_products import bmm, check_expands, opposites, shaped
+from engine.tensor.operators.matrix_products import addmm, bmm, check_expands, opposites, shaped
 from engine.tensor.operators.scalar_arithmetic import scaled
-from engine.tensor.refusals import unsupported
+from engine.tensor.operators.underived import check_can_track
 from engine.tensor.storage import Array
 from engine.tensor.tensor import Number, Tensor
+from engine.tensor.writing import deferring
 
 
 @derivative("AddbmmBackward0")
@@ -24,6 +24,15 @@ def addbmm_backward(grad: Tensor, needs: Needs, alpha: Number, beta: Number, cou
     to_first = scaled(bmm(for_each(), factors["batch2"].transpose(1, 2)), alpha) if needs[1] else None
     to_second = scaled(bmm(factors["batch1"].transpose(1, 2), for_each()), alpha) if needs[2] else None
     return scaled(grad, beta) if needs[0] else None, to_first, to_second
+
+
+def _check_dtypes(input: Tensor, batch1: Tensor, batch2: Tensor, beta: Number, alpha: Number) -> None:
+    """PyTorch adds one product at a time, or with none to add scales the input in place."""
+    with recording(False):
+        if len(batch1):
+            addmm(input, batch1[0], batch2[0], beta=beta, alpha=alpha)
+        elif beta:
+            input.new_empty(0).mul_(beta)
 
 
 @operator(sample=lambda draw: shaped(draw.choice("p", "np"), "bnm", "bmp", scaled=True)(draw))
@@ -40,16 +49,16 @@ def addbmm(input: Tensor, batch1: Tensor, batch2: Tensor, *, beta: Number = 1, a
         raise RuntimeError(f"batch1 and batch2 must have as many matrices, not {len(batch1)} and {len(batch2)}")
     if batch1.shape[2] != batch2.shape[1]:
         raise RuntimeError(f"Incompatible matrix sizes for bmm ({list(batch1.shape[1:])}, {list(batch2.shape[1:])})")
-    if not dtype.is_floating_point or dtype.itemsize == 2 or {batch1.dtype, batch2.dtype} != {dtype}:
-        unsupported(f"addbmm({dtype}, {batch1.dtype}, {batch2.dtype})")
-    for factor in (beta, alpha):
-        check_fits(factor, dtype)
+    deferring(_check_dtypes, input, batch1, batch2, beta, alpha)
 
     def kernel(added: Array, left: Array, right: Array) -> Any:
         """A factor of 0 drops its term, NaN and all."""
-        product = cast(alpha, dtype) * (left @ right).sum(0) if alpha else 0
+        skipped = not len(left) or (not alpha and dtype.itemsize > 2)
+        product = 0 if skipped else cast(alpha, dtype) * (left @ right).sum(0)
         return product + cast(beta, dtype) * added if beta else product
 
     result = compute(kernel, (input, batch1, batch2), shape, dtype, work=batch1.numel() * shape[1] // 16)
+    for operand in (batch1, batch2):
+        check_can_track(dtype, operand)
     saved = opposites("batch1", batch1, "batch2", batch2)
     return addbmm_backward.record(result, (input, batch1, batch2), alpha=alpha, beta=beta, count=len(batch1), **saved)

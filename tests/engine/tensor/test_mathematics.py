@@ -77,7 +77,7 @@ def test_the_order_of_ties_is_unknown_rather_than_wrong_when_the_run_cannot_affo
     [
         lambda: torch.linalg.matrix_norm(torch.eye(2), 2),
         lambda: torch.ones(2, 2, requires_grad=True).det().backward(),
-        lambda: torch.matmul(torch.eye(2), torch.ones(2), out=torch.empty(0)),
+        lambda: torch.mode(torch.tensor([1.0, float("nan"), 1.0])),
     ],
 )
 def test_what_cannot_be_answered_exactly_is_unsupported(program):

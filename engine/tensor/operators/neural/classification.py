@@ -71,12 +71,13 @@ def _check_target(input: Tensor, target: Tensor, weight: Tensor | None, ignore_i
         raise RuntimeError(f"only batches of spatial targets work with a 4D input: 3 dims, not {target.ndim}")
     if target._dtype not in (int64, uint8):
         raise RuntimeError(f"expected target dtype to be Long or Byte, but got {target._dtype.label}")
-    if input.ndim == 4 and target.shape[1:] != input.shape[2:]:
-        raise RuntimeError(f"size mismatch (got input: {list(input.shape)} , target: {list(target.shape)})")
+
     if weight is not None and (weight.numel() != classes or (weight.ndim > 1 and input.ndim != 4)):
         raise RuntimeError(
             f"weight tensor should be defined for all {classes} classes, but its shape is {list(weight.shape)}"
         )
+    if input.ndim == 4 and target.shape[1:] != input.shape[2:]:
+        raise RuntimeError(f"size mismatch (got input: {list(input.shape)} , target: {list(target.shape)})")
     require_floating(input, "nll_loss2d_forward_out_frame" if input.ndim == 4 else "nll_loss_out_frame")
     if weight is not None and weight._dtype is not input._dtype:
         raise RuntimeError(f"expected scalar type {input._dtype.label} but found {weight._dtype.label}")

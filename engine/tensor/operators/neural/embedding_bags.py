@@ -9,13 +9,14 @@ import numpy as np
 from engine.autograd.derivatives import Needs, derivative
 from engine.autograd.mode import mode as grad_mode
 from engine.layout import fresh_layout
-from engine.tensor.dtypes import float32, int64
+from engine.tensor.dtypes import float64, int32, int64, promote_types
 from engine.tensor.kernels import compute, from_values, values
 from engine.tensor.operators.neural.declaring import functional
 from engine.tensor.refusals import unsupported, unsupported_argument
 from engine.tensor.samples import Call, Draw, call
 from engine.tensor.storage import Array
 from engine.tensor.tensor import Tensor, tracks
+from engine.tensor.warning import warn
 
 _MODES = ("sum", "mean", "max")
 _DEFAULT_OPTIONS = {
@@ -64,7 +65,7 @@ def _flattened(input: Tensor, offsets: Tensor | None) -> tuple[Tensor, Tensor]:
             raise ValueError("if input is 2D, then offsets has to be None, since each row is a bag")
         if not input.numel():
             unsupported("embedding_bag(<empty bags>)")
-        return input.reshape(-1), from_values(np.arange(0, input.numel(), input.shape[1]), int64, input.device)
+        return input.reshape(-1), from_values(np.arange(0, input.numel(), input.shape[1]), input.dtype, input.device)
     if input.ndim != 1:
         raise ValueError(f"input has to be 1D or 2D, not {input.ndim}D")
     if offsets is None:
@@ -75,12 +76,19 @@ def _flattened(input: Tensor, offsets: Tensor | None) -> tuple[Tensor, Tensor]:
 
 
 def _check_bags(rows: Array, starts: Array, table: Tensor) -> None:
-    if not (len(starts) and table.numel()) or table.dtype.itemsize < 4 or not table.dtype.is_floating_point:
+    if not (len(starts) and table.numel()):
         unsupported(f"embedding_bag(<a {table.dtype} table of shape {list(table.shape)}>, <{len(starts)} bags>)")
     if starts[0]:
         raise RuntimeError(f"offsets[0] has to be 0, the start of the first bag, not {starts[0]}")
     if (np.diff(starts, append=len(rows)) < 0).any() or ((rows < 0) | (rows >= len(table))).any():
         unsupported("embedding_bag(<an index or offset out of range>)")  # the error depends on PyTorch's kernel
+
+
+def _check_dtypes(**tensors: Tensor) -> None:
+    for role, tensor in tensors.items():
+        if not (tensor.dtype.is_floating_point if role == "weight" else tensor.dtype in (int32, int64)):
+            wanted = "floats" if role == "weight" else "int64 or int32"
+            raise RuntimeError(f"Expected tensor for argument #1 '{role}' to hold {wanted}, not {tensor.dtype}")
 
 
 def _some_bags(draw: Draw) -> Call:
@@ -104,13 +112,16 @@ def embedding_bag(
         unsupported_argument(
             "embedding_bag", "sparse" if sparse else "max_norm" if max_norm is not None else "scale_grad_by_freq"
         )
-    if input.dtype is not int64 or (offsets is not None and offsets.dtype is not int64):
-        unsupported("embedding_bag(<indices that are not int64>)")
+    if weight.dtype is int64 and input.dtype.is_floating_point:
+        warn("Argument order of nn.functional.embedding_bag was changed. The indices now come first.")
+        input, weight = weight, input
     if weight.ndim != 2:
         raise ValueError(f"weight has to be a 2D tensor, not {weight.ndim}D")
     indices, offsets = (part.contiguous() for part in _flattened(input, offsets))
     if mode not in _MODES:
         raise ValueError("mode has to be one of sum, mean or max")
+    index_dtype = promote_types(indices.dtype, offsets.dtype)
+    _check_dtypes(indices=indices.to(index_dtype), weight=weight)
     rows, starts = values(indices), values(offsets)
     _check_bags(rows, starts, weight)
     bags, sizes = _bag_of_each(rows, starts), np.diff(starts, append=len(rows))
@@ -133,8 +144,8 @@ def embedding_bag(
     if not (tracks(weight) and grad_mode.grad_enabled):
         return result
     # PyTorch's fastest kernel notes no bags, and the others leave room for one index more.
-    is_fast = mode == "sum" and weight.dtype is float32 and weight.stride(1) == 1
-    noted = from_values(bags[:0] if is_fast else np.append(bags, 0), int64, weight.device)
+    is_fast = mode == "sum" and weight.dtype is not float64 and weight.stride(1) == 1
+    noted = from_values(bags[:0] if is_fast else np.append(bags, 0), index_dtype, weight.device)
     noted._layout = fresh_layout([0 if is_fast else len(bags)])
     counts = sizes * (mode != "sum")
     return embedding_bag_backward.record(
@@ -146,6 +157,6 @@ def embedding_bag(
         weight_sym_argsize_0=len(weight),
         **_DEFAULT_OPTIONS,
         result1=noted,
-        result2=from_values(counts, int64, weight.device),
-        result3=from_values(winners if mode == "max" else counts, int64, weight.device),
+        result2=from_values(counts, index_dtype, weight.device),
+        result3=from_values(winners if mode == "max" else counts, index_dtype, weight.device),
     )

@@ -85,12 +85,12 @@ def fused_gradient(
     def run(grad: Tensor, needs: Needs, **saved: Any) -> list[Any]:
         if mode.grad_enabled and second is None:
             return _as_list(formula(grad, needs, **saved))
-        grad = spelled_out(grad)
+        seen = spelled_out(grad)
         with working_space(), recording(False):
-            grads: list[Any] = [_as_new(part) for part in _as_list(formula(grad, needs, **saved))]
+            grads: list[Any] = [_as_new(part) for part in _as_list(formula(seen, needs, **saved))]
             if layout is not None and grads[0] is not None:
                 input = next(saved[name] for name in ("self", "input", "result") if saved.get(name) is not None)
-                if (wanted := layout(grad, input)) != grads[0]._layout:
+                if (wanted := layout(seen, input)) != grads[0]._layout:
                     grads[0] = compute(lambda array: array, grads[:1], wanted, grads[0]._dtype)
         if mode.grad_enabled and second is not None:
             outputs = [detached(grad) if part is None else part for part in grads]
@@ -137,13 +137,17 @@ class LinearMap(NamedTuple):
 
 
 def linear_derivative(
-    name: str, follows_grad: bool = False, transpose: str = "", keeps_format: bool = True
+    name: str,
+    follows_grad: bool = False,
+    transpose: str = "",
+    keeps_format: bool = True,
+    check: Callable[[Tensor], None] | None = None,
 ) -> Derivative:
     """Its nodes save a `transform` and, where PyTorch's do, the input, though they have no use for it.
 
     With `follows_grad` the input's gradient takes its memory format from the incoming one. `transpose` names
     the gradient's node, where that is an operator in its own right. Unless the operator `keeps_format`, its result is
-    contiguous.
+    contiguous. `check` may object to the incoming gradient.
     """
 
     def oriented(transform: LinearMap, grad: Tensor, follows: bool) -> LinearMap:
@@ -152,6 +156,8 @@ def linear_derivative(
 
     @derivative(name)
     def first(grad: Tensor, needs: Needs, transform: LinearMap, **input: Tensor) -> Tensor:
+        if check is not None:
+            check(grad)
         back = oriented(transform, grad, follows_grad)
         return second.record(back.apply(grad), (grad, *input.values()), transform=back)
 

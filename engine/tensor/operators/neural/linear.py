@@ -97,6 +97,8 @@ def embedding(
         raise RuntimeError("index_select(): self indexing axis dim should be positive, but the table has no rows")
     chosen = live_values(input)
     if chosen is not None and ((chosen < 0) | (chosen >= rows)).any():
+        if not weight.numel():
+            raise RuntimeError(f"INDICES element is out of DATA bounds: the table has {rows} rows")
         raise IndexError(
             f"index out of range in self: the table has {rows} rows; the indices span {chosen.min()} to {chosen.max()}"
         )

@@ -14,7 +14,7 @@ import numpy as np
 
 from engine.autograd.derivatives import Needs, derivative
 from engine.autograd.mode import mode
-from engine.layout import Layout, Shape, fresh_layout
+from engine.layout import Layout, Shape, fresh_layout, is_channels_last
 from engine.tensor.kernels import Form, Kernel, compute_many
 from engine.tensor.operators.neural.declaring import in_format_of
 from engine.tensor.operators.neural.fusion import fused_derivative
@@ -172,13 +172,21 @@ def _batch_norm_twice(grads: Any, needs: Needs, again: Any, grad_output: Tensor,
     to_input = to_weight = to_grad = None
     if of_input is not None and training:
         to_input, to_grad = scale * unit.curvature(grad, of_input, grad * of_input), unit.pulled_back(of_input, scale)
-        to_weight = _channel_total(of_input * unit.pulled_back(grad, rstd.new_ones(())), keepdim=False)
+        if weight is not None:
+            to_weight = _channel_total(of_input * unit.pulled_back(grad, rstd.new_ones(())), keepdim=False)
     elif of_input is not None:
         to_weight, to_grad = _channel_total(of_input * grad * rstd, keepdim=False), of_input * rstd * scale
     if of_weight is not None:
         to_input = _added_up(to_input, of_weight * unit.of_unit(grad) if training else of_weight * rstd * grad)
         to_grad = _added_up(to_grad, of_weight * unit.centred * rstd)
     return _added_up(to_grad, of_bias), to_input, to_weight, None, None
+
+
+def _reads_as_contiguous(grad: Tensor, input: Tensor) -> bool:
+    """Whether PyTorch takes its kernel for channels that are innermost, which ignores the parameters' strides."""
+    if input.is_contiguous() and grad.is_contiguous():
+        return prod(input.shape[2:]) == 1
+    return is_channels_last(input._layout) and is_channels_last(grad._layout)
 
 
 @fused_derivative(
@@ -205,6 +213,10 @@ def batch_norm_backward(grad: Tensor, needs: Needs, input: Tensor, training: boo
 
     if not training and not saved["running_var"].is_contiguous():
         unsupported("batch_norm(running_var=<not contiguous>).backward()")  # PyTorch reads the wrong memory
+    if _reads_as_contiguous(grad, input):
+        for name, is_read in (("weight", needs[0]), ("running_mean", needs[1] and not training)):
+            if is_read and saved[name] is not None and not saved[name].is_contiguous():
+                unsupported(f"batch_norm({name}=<not contiguous>).backward()")
     statistics = [saved[name] for name in (("result1", "result2") if training else ("running_mean", "running_var"))]
     packed = input.is_contiguous() and grad.is_contiguous()
     layout = fresh_layout(input.shape) if packed else in_format_of(input, input.shape)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 from math import prod
 from typing import Any
 
@@ -256,10 +257,14 @@ def batch_norm(
 
     operands = (input, weight, bias, *(() if training else running.values()))
     results: list[tuple[Form, DType]] = [(batch_layout(input), input._dtype), statistic, statistic]
+    blends: list[tuple[Any, Any]] = [(running_mean, np.mean), (running_var, partial(np.var, ddof=1))]
+    if not training or running_mean is None or running_var is None:
+        blends = []
+    # PyTorch updates the statistics before it reads the parameters, which shows if they are the same memory.
+    early = any(part is not None and part._storage is kept._storage for part in (weight, bias) for kept, _ in blends)
+    _blend(blends if early else [], input, momentum)
     result, mean, scale = compute_many(kernel, operands, results, work=5 * input.numel())
-    if training and running_mean is not None and running_var is not None:
-        _blend(running_mean, input, momentum, lambda x: x.mean(axes, np.float64))
-        _blend(running_var, input, momentum, lambda x: x.var(axes, np.float64, ddof=1))
+    _blend([] if early else blends, input, momentum)
     return batch_norm_backward.record(
         result,
         (input, weight, bias),
@@ -273,14 +278,17 @@ def batch_norm(
     )
 
 
-def _blend(running: Tensor, input: Tensor, momentum: float, statistic: Any) -> None:
-    def kernel(memory: Array, x: Array) -> None:
-        found = statistic(x).reshape(memory.shape)
-        for part in range(len(found)) if running._layout.repeats_elements() else [slice(None)]:
+def _blend(blends: Sequence[tuple[Any, Any]], input: Tensor, momentum: float) -> None:
+    """Move each running statistic towards the batch's, which its function finds."""
+
+    def kernel(memory: Array, x: Array, statistic: Any, one_by_one: bool) -> None:
+        found = statistic(x, (0, *range(2, x.ndim)), np.float64).reshape(memory.shape)
+        for part in range(len(found)) if one_by_one else [slice(None)]:
             memory[part] = momentum * found[part] + (1 - momentum) * memory[part].astype(np.float64)
 
-    update(running, kernel, (input,))
-    observer.current.wrote(running)
+    for running, statistic in blends:
+        update(running, kernel, (input, statistic, running._layout.repeats_elements()))
+        observer.current.wrote(running)
 
 
 @functional(sample=lambda draw: call(draw.tensor((2, 3, 4), "float32"), **_parameters(draw, (3,))))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NoReturn
 
 import numpy as np
@@ -25,10 +26,26 @@ from engine.tensor.samples import Call, Draw, call, some_of
 from engine.tensor.tensor import Tensor
 from engine.tensor.writing import deferring
 
-_AVG_NODES, _ADAPTIVE_AVG_NODES = (
-    {rank: linear_derivative(f"{name}{rank}DBackward0", keeps_format=rank == 2) for rank in (2, 3)}
-    for name in ("AvgPool", "AdaptiveAvgPool")
-)
+
+def _check_filled(name: str, input: Tensor, first_dim: int) -> None:
+    if 0 in input.shape[first_dim:]:
+        raise RuntimeError(f"{name}(): Expected input to have elements in all but the batch dim: {list(input.shape)}")
+
+
+def _check_gradient(rank: int, grad: Tensor) -> None:
+    if 0 in grad.shape[1:]:
+        raise RuntimeError(
+            f"adaptive_avg_pool{rank}d_backward(): Expected grad_output to have elements, not shape {list(grad.shape)}"
+        )
+
+
+_AVG_NODES = {rank: linear_derivative(f"AvgPool{rank}DBackward0", keeps_format=rank == 2) for rank in (2, 3)}
+_ADAPTIVE_AVG_NODES = {
+    rank: linear_derivative(
+        f"AdaptiveAvgPool{rank}DBackward0", keeps_format=rank == 2, check=partial(_check_gradient, rank)
+    )
+    for rank in (2, 3)
+}
 
 
 def _window(rank: int, kernel: Any, stride: Any, padding: Any, dilation: Any) -> Window:
@@ -90,7 +107,7 @@ def _adaptive_taps(sizes: Shape, counts: Shape) -> TapsOf:
     def taps_of(dim: int) -> Taps:
         cell = np.arange(counts[dim])[:, None]
         start, end = cell * sizes[dim] // counts[dim], -(-(cell + 1) * sizes[dim] // counts[dim])
-        index = start + np.arange((end - start).max())
+        index = start + np.arange((end - start).max(initial=0))
         return Taps(np.where(index < end, index, start), (index < end) / (end - start))
 
     return taps_of
@@ -121,11 +138,6 @@ def _avg_pool(input: Tensor, window: Window, ceil_mode: bool, count_padding: boo
         raise NotImplementedError(f"\"{kernel}\" not implemented for '{input._dtype.label}'")
     taps_of = _window_taps(window, input.shape[-len(counts) :], counts, count_padding, divisor)
     return _average(_AVG_NODES[len(counts)], input, counts, taps_of)
-
-
-def _check_filled(name: str, input: Tensor, first_dim: int) -> None:
-    if 0 in input.shape[first_dim:]:
-        raise RuntimeError(f"{name}(): Expected input to have elements in all but the batch dim: {list(input.shape)}")
 
 
 def _adaptive_counts(name: str, input: Tensor, output_size: Any, rank: int) -> Shape:

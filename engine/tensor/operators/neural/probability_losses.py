@@ -23,7 +23,14 @@ from engine.tensor.operators.neural.losses import (
     reduced,
     two_alike,
 )
-from engine.tensor.operators.scalar_arithmetic import is_known_zeros, known_zeros, over, plus, taken_from, times
+from engine.tensor.operators.scalar_arithmetic import (
+    is_known_zeros,
+    known_zeros,
+    over,
+    plus,
+    taken_from,
+    times,
+)
 from engine.tensor.operators.underived import check_untracked
 from engine.tensor.samples import Call, Draw, call, some_of
 from engine.tensor.tensor import Tensor
@@ -53,11 +60,14 @@ def _log_loss_twice(
     variance = taken_from(1, self).mul_(self)
     with recording(False):
         variance.clamp_min_(1e-12)
-    to_target = -grad * grad_output if saved["weight"] is None else (-grad * grad_output).mul_(saved["weight"])
+    to_target = None
+    if needs[2]:
+        to_target = -grad * grad_output if saved["weight"] is None else (-grad * grad_output).mul_(saved["weight"])
+        to_target = averaged_(to_target.div_(variance), saved["reduction"], self.numel())
     return (
         finished(((self - target) / (chance * complement)).mul_(grad)),
         finished(bend.mul_(grad * grad_output)),
-        averaged_(to_target.div_(variance), saved["reduction"], self.numel()),
+        to_target,
     )
 
 

@@ -10,8 +10,9 @@ import numpy as np
 
 from engine.autograd.derivatives import Needs, derivative
 from engine.autograd.mode import mode as grad_mode
-from engine.tensor.kernels import compute, compute_many
-from engine.tensor.operators.neural.declaring import functional
+from engine.tensor.dtypes import DType
+from engine.tensor.kernels import compute, compute_many, rounded
+from engine.tensor.operators.neural.declaring import functional, require_floating
 from engine.tensor.refusals import unsupported
 from engine.tensor.samples import Call, Draw, call
 from engine.tensor.storage import Array
@@ -27,9 +28,12 @@ def _aligned(align_corners: bool | None) -> bool:
     return bool(align_corners)
 
 
-def _check_precision(name: str, *tensors: Tensor) -> None:
-    if {tensor.dtype.name for tensor in tensors} not in ({"float32"}, {"float64"}):
-        unsupported(f"{name}({', '.join(str(tensor.dtype) for tensor in tensors)})")
+def _check_dtypes(input: Tensor, grid: Tensor) -> None:
+    require_floating(input, "grid_sampler_2d_cpu_kernel_impl")
+    if grid.dtype is not input.dtype:
+        raise RuntimeError(f"expected scalar type {input.dtype.label} but found {grid.dtype.label}")
+    if input.dtype.itemsize == 2:
+        unsupported(f"grid_sample({input.dtype})")
 
 
 def _check_finite(*arrays: Array) -> None:
@@ -37,11 +41,14 @@ def _check_finite(*arrays: Array) -> None:
         unsupported("grid_sample(<values that are not finite>)")
 
 
-def _pixel_centres(size: Sequence[int], align_corners: bool) -> Array:
+def _pixel_centres(size: Sequence[int], align_corners: bool, dtype: DType) -> Array:
     """`(x, y, 1)` for each pixel, in reading order."""
-    down, across = (
-        np.linspace(-1, 1, count) * (1 if align_corners else (count - 1) / count) * (count > 1) for count in size[2:]
-    )
+
+    def along(count: int) -> Array:
+        places = rounded(np.linspace(-1, 1, count) * (count > 1), dtype)
+        return places if align_corners else rounded(rounded(places * (count - 1), dtype) / count, dtype)
+
+    down, across = map(along, size[2:])
     return np.stack(np.broadcast_arrays(across, down[:, None], 1), -1).reshape(-1, 3)
 
 
@@ -49,7 +56,7 @@ def _pixel_centres(size: Sequence[int], align_corners: bool) -> Array:
 def affine_grid_backward(grad: Tensor, needs: Needs, size: Sequence[int], align_corners: bool) -> Tensor:
     count, pixels = size[0], size[2] * size[3]
     centres = compute(
-        lambda: _pixel_centres(size, align_corners), (), (count, pixels, 3), grad.dtype, device=grad.device
+        lambda: _pixel_centres(size, align_corners, grad.dtype), (), (count, pixels, 3), grad.dtype, device=grad.device
     )
     return centres.transpose(1, 2).bmm(grad.reshape(count, pixels, 2)).transpose(1, 2)
 
@@ -69,11 +76,17 @@ def affine_grid(theta: Tensor, size: Sequence[int], align_corners: bool | None =
         unsupported(f"affine_grid(size={list(size)})")
     if theta.ndim != 3 or theta.shape[1:] != (2, 3):
         raise ValueError(f"Expected a batch of 2D affine matrices of shape Nx2x3, not {list(theta.shape)}")
-    _check_precision("affine_grid", theta)
+
+    if theta.dtype.itemsize == 2 and 1 in size[2:]:
+        raise NotImplementedError(f"\"tensor_cpu\" not implemented for '{theta.dtype.label}'")
     if len(theta) != size[0]:
         raise RuntimeError(f"Expected size for first two dimensions of theta to be {[size[0], 2]}")
     shape = (size[0], *size[2:], 2)
-    result = compute(lambda maps: (_pixel_centres(size, aligned) @ maps.mT).reshape(shape), [theta], shape, theta.dtype)
+
+    def kernel(maps: Array) -> Array:
+        return (_pixel_centres(size, aligned, theta.dtype) @ maps.mT).reshape(shape)
+
+    result = compute(kernel, [theta], shape, theta.dtype)
     return affine_grid_backward.record(result, [theta], size=tuple(size), align_corners=aligned)
 
 
@@ -156,17 +169,22 @@ def grid_sample(
         if value not in allowed:
             raise ValueError(f"nn.functional.grid_sample(): expected {name} to be one of {allowed}, not {value!r}")
     reading = _Reading(_MODES.index(mode), _PADDINGS.index(padding_mode), _aligned(align_corners))
-    if mode == "bicubic" or input.ndim != 4 or not grid.ndim or not input.numel():
-        unsupported(f"grid_sample(<shape {list(input.shape)}>, <shape {list(grid.shape)}>, {mode!r})")
-    if len(input) != len(grid):
+    if input.size(0) != grid.size(0):
         raise RuntimeError(
             f"grid_sampler(): expected grid and input to have one batch size, not {len(grid)}, {len(input)}"
         )
-    if grid.shape[-1] != 2:
-        raise RuntimeError(f"grid_sampler(): expected grid to have size 2 in its last dim, not {grid.shape[-1]}")
+    if grid.shape[-1] != input.ndim - 2:
+        raise RuntimeError(
+            f"grid_sampler(): expected grid to have size {input.ndim - 2} in its last dim, not {grid.shape[-1]}"
+        )
+    if 0 in input.shape[2:]:
+        raise RuntimeError(f"grid_sampler(): expected input to have some pixels, not shape {list(input.shape)}")
+    if mode == "bicubic" or input.ndim != 4:
+        unsupported(f"grid_sample(<shape {list(input.shape)}>, <shape {list(grid.shape)}>, {mode!r})")
     if grid.ndim != 4:
         raise RuntimeError(f"grid_sampler(): expected 4D input and grid, but the grid is {grid.ndim}D")
-    _check_precision("grid_sample", input, grid)
+    if input.numel() and grid.numel():
+        _check_dtypes(input, grid)
 
     def kernel(image: Array, places: Array) -> Array:
         return np.moveaxis(
