@@ -17,13 +17,16 @@ import { rich, t } from "./text.js";
 /** @type {(before: string, after: string) => HTMLElement} */
 function difference(before, after) {
   const changes = diffArrays(before.trimEnd().split(/\r?\n/), after.trimEnd().split(/\r?\n/));
-  const changed = changes.filter((change) => change.added || change.removed);
-  const lines = changed.flatMap(({ value, added }) => value.map((text) => ({ text, added })));
+  const lines = changes.flatMap(({ value, added, removed }, at) => {
+    if (added || removed) return value.map((text) => ({ text, tag: added ? "ins" : "del" }));
+    // A line that is only added or moved would not show where it goes, so the line before it is given too.
+    return changes[at + 1]?.added ? [{ text: value.findLast((text) => text.trim()) ?? "", tag: "div" }] : [];
+  });
   const indent = Math.min(...lines.map(({ text }) => text.search(/\S/)).filter((column) => column >= 0));
   return html(
     "div",
     { class: "difference" },
-    lines.map(({ text, added }) => html(added ? "ins" : "del", {}, text.slice(indent))),
+    lines.map(({ text, tag }) => html(/** @type {"ins" | "del" | "div"} */ (tag), {}, text.slice(indent))),
   );
 }
 

@@ -107,6 +107,13 @@ def test_korean_is_composed_in_the_editor_and_the_keyboard_can_leave_it(reader):
     expect(reader.editor).not_to_be_focused()
 
 
+def test_a_fix_that_adds_a_line_shows_where(reader):
+    reader.paste("import numpy as np\nring = [np.ones(1000)]\nring.append(ring)\ndel ring\nprint('done')\n")
+    difference = reader.page.locator(".difference", has_text="gc.collect()")
+    expect(difference.locator("> *").last).to_have_text("gc.collect()")
+    expect(difference.locator("div").last).to_have_text("del ring")
+
+
 def test_a_fix_is_shown_applied_undone_and_compared(reader):
     page = reader.page
     reader.paste(FAILING_VIEW)
