@@ -24,6 +24,9 @@ export const withKey = (key, unkeyed) => Object.assign(unkeyed, { key });
 /** A `class` attribute of the names that are given. @param {(string | false | null | undefined)[]} names */
 export const classList = (...names) => names.filter(Boolean).join(" ");
 
+/** A `transform` attribute. @param {{x: number, y: number}} point */
+export const moveTo = ({ x, y }) => `translate(${x} ${y})`;
+
 /** @param {Shape} drawn */
 export const elementOf = (drawn) => /** @type {SVGElement} */ (drawn.element);
 

@@ -45,7 +45,7 @@ export function drawSlider({ x, y, width, height }, { key, name, value, most, sp
 }
 
 /** @param {Card} card @param {number[]} corner */
-export function drawBlocks({ figure, tensor, size, x, y, width }, corner) {
+export function drawBlocks({ figure, tensor, size, width }, corner) {
   const { shape, strides } = tensor;
   const terms = size.blocks.map((dim) => `${shape[dim]} × ${strides[dim]}`);
   const termWidth = Math.max(0, ...terms.map((term) => term.length)) * 6.5 + 6;
@@ -55,8 +55,8 @@ export function drawBlocks({ figure, tensor, size, x, y, width }, corner) {
 
   return size.blocks.map((dim, row) => {
     const bar = {
-      x: x + PADDING + NAME_WIDTH,
-      y: y + size.header + 2 + row * BLOCK_ROW,
+      x: PADDING + NAME_WIDTH,
+      y: size.header + 2 + row * BLOCK_ROW,
       width: barWidth,
       height: BAR_HEIGHT,
     };
@@ -83,12 +83,12 @@ export function drawBlocks({ figure, tensor, size, x, y, width }, corner) {
       "g",
       { class: `layout-blocks${isRepeated ? " repeated" : ""}`, "data-block": dim },
       funnel,
-      label(t("layout.card.dim", { dim }), { size: 10.5 }, { class: "layout-note", x: x + PADDING, y: bar.y + 10 }),
+      label(t("layout.card.dim", { dim }), { size: 10.5 }, { class: "layout-note", x: PADDING, y: bar.y + 10 }),
       draw("rect", { class: "layout-track", ...bar }),
       draw("rect", { class: "layout-used", ...used }),
       draw("path", { class: "layout-dividers", d: d.join("") }),
       draw("rect", { class: "layout-handle", ...handle }),
-      label(terms[row], FONTS.small, { class: "layout-note end", x: x + width - PADDING, y: bar.y + 10 }),
+      label(terms[row], FONTS.small, { class: "layout-note end", x: width - PADDING, y: bar.y + 10 }),
       drawSlider(used, { key: `${figure.id} ${dim}`, name, value: corner[dim], most: shape[dim] - shown, span: shown }),
     );
   });

@@ -1,11 +1,12 @@
 // A tensor's card: its name, its shape over its strides, and its elements as the program sees them.
+// It is drawn from its own corner, so that moving it changes one attribute.
 
-import { classList, draw, withKey } from "../../player/shapes.js";
+import { classList, draw, moveTo, withKey } from "../../player/shapes.js";
 import { formatTuple, t } from "../../player/text.js";
 import { byteAt, product, ravel, slotsUnder } from "./addresses.js";
 import { drawBlocks } from "./blocks.js";
 import { URGENCY, objectAt } from "./cast.js";
-import { LARGEST_FONT, cellGap, drawCell, letter } from "./cell.js";
+import { LARGEST_FONT, cellGap, drawCell, inPicture, letter } from "./cell.js";
 import { indexPaint } from "./colours.js";
 import { AXIS_TOP, fitCorner, gridCells } from "./grid.js";
 import { FONTS, fitText, label, signed, signedBriefly, textWidth } from "./labels.js";
@@ -21,7 +22,7 @@ export const cornerOf = ({ choices }, { figure, tensor, size }) =>
 
 /** @param {Scene} scene @param {Group} group @param {Card} card @returns {DrawnCard} */
 export function drawCard(scene, group, card) {
-  const { figure, tensor, size, x, y, width, height } = card;
+  const { figure, tensor, size, width, height } = card;
   const isSpotted = scene.moment.spot?.objects?.includes(figure.id);
   const classes = classList(
     "layout-card",
@@ -30,10 +31,9 @@ export function drawCard(scene, group, card) {
     scene.selected === figure.id && "selected",
   );
   const corner = cornerOf(scene, card);
-  const body = y + size.header + size.blocks.length * BLOCK_ROW;
-  const left = Math.round(x + (width - size.grid.width) / 2 + 4);
-  const top = Math.round(body + AXIS_TOP + (height - size.height) / 2);
-  const cells = drawCells(scene, group, card, corner, left, top);
+  const left = Math.round((width - size.grid.width) / 2 + 4);
+  const top = Math.round(size.header + size.blocks.length * BLOCK_ROW + AXIS_TOP + (height - size.height) / 2);
+  const cells = drawCells(scene, group, card, corner, { x: card.x + left, y: card.y + top });
   const { shape, strides } = tensor;
   const description = t("layout.card.label", {
     name: figure.name,
@@ -44,26 +44,33 @@ export function drawCard(scene, group, card) {
   const box = draw(
     "g",
     { "data-box": "" },
-    draw("rect", { class: "layout-outline", x, y, width, height, rx: 9 }),
+    draw("rect", { class: "layout-outline", width, height, rx: 9 }),
     drawTitle(card),
     drawFacts(scene, card),
     draw(
       "g",
-      { class: "layout-grid", tabindex: 0, role: "application", "aria-label": description, "data-focus": figure.id },
+      {
+        class: "layout-grid",
+        tabindex: 0,
+        role: "application",
+        "aria-label": description,
+        "data-focus": figure.id,
+        transform: moveTo({ x: left, y: top }),
+      },
       draw("rect", {
         class: "layout-ground",
-        x: left - 3,
-        y: top - 2,
+        x: -3,
+        y: -2,
         width: size.grid.width + 3,
         height: size.grid.height + 2,
         rx: 6,
       }),
-      cells.length ? drawAxes(card, corner, left, top) : drawEmpty(card, top),
+      cells.length ? drawAxes(card, corner, width - left) : drawEmpty(card),
       cells.map(({ shapes }) => shapes),
     ),
     drawBlocks(card, corner),
   );
-  const attributes = { class: classes, "data-tensor": figure.id, "data-name": figure.name };
+  const attributes = { class: classes, "data-tensor": figure.id, "data-name": figure.name, transform: moveTo(card) };
   return {
     card,
     cells,
@@ -72,39 +79,39 @@ export function drawCard(scene, group, card) {
 }
 
 /** @param {Card} card */
-function drawTitle({ figure, tensor, x, y, width }) {
+function drawTitle({ figure, tensor, width }) {
   const verdict = t(tensor.contiguous ? "layout.card.contiguous" : "layout.card.not_contiguous");
   const badge = textWidth(verdict, { size: 11 }) + 14;
-  const right = x + width - PADDING + 3;
+  const right = width - PADDING + 3;
   const name = fitText([figure.title, figure.name], FONTS.title, width - 2 * PADDING - badge - 2);
-  const title = label(name, FONTS.title, { class: "layout-name", x: x + PADDING, y: y + 23 });
+  const title = label(name, FONTS.title, { class: "layout-name", x: PADDING, y: 23 });
   return [
     name === figure.title ? title : draw("g", {}, draw("title", {}, figure.title), title),
     draw(
       "g",
       { class: `layout-badge ${tensor.contiguous ? "good" : "warn"}` },
-      draw("rect", { x: right - badge, y: y + 9, width: badge, height: 18, rx: 6 }),
-      label(verdict, { size: 11 }, { x: right - badge / 2, y: y + 22 }),
+      draw("rect", { x: right - badge, y: 9, width: badge, height: 18, rx: 6 }),
+      label(verdict, { size: 11 }, { x: right - badge / 2, y: 22 }),
     ),
   ];
 }
 
 /** A tab on the card's edge, for a tensor that no name holds. @param {Card} card */
-function drawStanding({ figure, x, y }) {
+function drawStanding({ figure }) {
   const text = t(`layout.card.${figure.standing}`);
   const width = textWidth(text, { size: 10 }) + 12;
   return draw(
     "g",
     { class: "layout-badge layout-standing" },
-    draw("rect", { x: x + 10, y: y - 7, width, height: 14, rx: 7 }),
-    label(text, { size: 10 }, { x: x + 10 + width / 2, y: y + 3.5 }),
+    draw("rect", { x: 10, y: -7, width, height: 14, rx: 7 }),
+    label(text, { size: 10 }, { x: 10 + width / 2, y: 3.5 }),
   );
 }
 
 /** Shape and strides in aligned columns. A column is a dim: it can be marked, and clicked to colour by it. @param {Scene} scene @param {Card} card */
-function drawFacts({ moment, colour }, { figure, tensor, size, x, y, width }) {
-  const [left, right] = [x + PADDING, x + width - PADDING];
-  const line = (/** @type {number} */ row) => y + 42 + row * FACT_LINE;
+function drawFacts({ moment, colour }, { figure, tensor, size, width }) {
+  const [left, right] = [PADDING, width - PADDING];
+  const line = (/** @type {number} */ row) => 42 + row * FACT_LINE;
   const characters = size.columns.reduce((sum, column) => sum + column + 2, 1);
   const advance = Math.min(CHARACTER, (right - left - FACT_LABEL) / characters);
   const marked = moment.spot?.objects?.[0] === figure.id ? (moment.spot.dims ?? []) : [];
@@ -145,8 +152,8 @@ function drawFacts({ moment, colour }, { figure, tensor, size, x, y, width }) {
   ];
 }
 
-/** @param {Scene} scene @param {Group} group @param {Card} card @param {number[]} corner @param {number} left @param {number} top */
-function drawCells({ moment, paint, colour }, group, { figure, tensor, size }, corner, left, top) {
+/** @param {Scene} scene @param {Group} group @param {Card} card @param {number[]} corner @param {{x: number, y: number}} origin */
+function drawCells({ moment, paint, colour }, group, { figure, tensor, size }, corner, origin) {
   const { pitchX, pitchY } = size.grid;
   const storage = objectAt(moment, group.home);
   const written = writtenCells(moment, group.home.id);
@@ -157,7 +164,7 @@ function drawCells({ moment, paint, colour }, group, { figure, tensor, size }, c
     const slots = slotsUnder(byte, tensor.itemsize, group.size.cellBytes);
     const readsAsStored = !tensor.values && tensor.dtype === storage.dtype;
     const value = readsAsStored ? storage.cells?.[slots[0]] : tensor.values?.[ravel(index, tensor.shape)];
-    return { index, byte, slots, value, box: { x: left + x, y: top + y, width: pitchX - gap, height: pitchY - gap } };
+    return { index, byte, slots, value, place: { x, y, width: pitchX - gap, height: pitchY - gap } };
   });
   // Where values are not known, a window shows how far each element lies from its first.
   const distance = size.grid.windowed && cells.some(({ value }) => value == null);
@@ -165,36 +172,35 @@ function drawCells({ moment, paint, colour }, group, { figure, tensor, size }, c
     distance ? signedBriefly((byte - cells[0].byte) / tensor.itemsize) : value,
   );
   const lettering = letter(texts, pitchX - gap, Math.min(distance ? 10 : LARGEST_FONT, pitchY - gap - 3));
-  return cells.map(({ index, byte, slots, box }, position) => {
+  return cells.map(({ index, byte, slots, place }, position) => {
     const coat = chosenDim < index.length ? indexPaint(index[chosenDim]) : paint(group.home.id, slots[0]);
     const marks = { distance, written: slots.some((slot) => written.has(slot)) };
-    const shapes = drawCell(box, lettering[position], coat, marks);
+    const shapes = drawCell(place, lettering[position], coat, marks);
     shapes[0].attributes["data-position"] = position;
-    return { index, byte, box, shapes };
+    return { index, byte, place, box: inPicture(place, origin), shapes };
   });
 }
 
-/** What one step along each dim adds to the address: the strides, on the grid itself. @param {Card} card @param {number[]} corner @param {number} left @param {number} top */
-function drawAxes({ tensor, size, x, width }, corner, left, top) {
+/** What one step along each dim adds to the address: the strides, on the grid itself. @param {Card} card @param {number[]} corner @param {number} edge the card's right one */
+function drawAxes({ tensor, size }, corner, edge) {
   const { planes, counts, pitchX, pitchY } = size.grid;
   const parts = [];
   if (size.grid.windowed) {
     const counted = { shown: product(counts), total: product(tensor.shape) };
-    const place = { x: x + width - PADDING, y: top - 4 };
+    const place = { x: edge - PADDING, y: -4 };
     parts.push(label(t("layout.card.windowed", counted), { size: 10.5 }, { class: "layout-note end", ...place }));
   }
   const rank = counts.length;
-  const gridTop = top + planes[0].y;
+  const gridTop = planes[0].y;
   if (rank >= 1 && counts[rank - 1] > 1) {
     const text = `→ ${signed(tensor.strides[rank - 1])}`;
-    parts.push(label(text, FONTS.small, { class: "layout-axis", x: left + 1, y: top - 4 }));
+    parts.push(label(text, FONTS.small, { class: "layout-axis", x: 1, y: -4 }));
   }
   if (rank >= 2 && counts[rank - 2] > 1) {
     const text = `← ${signed(tensor.strides[rank - 2])}`;
     const fits = text.length * 6.4 <= counts[rank - 2] * pitchY + 8;
-    const turn = `rotate(-90 ${left - 5} ${gridTop})`;
-    if (fits)
-      parts.push(label(text, FONTS.small, { class: "layout-axis end", x: left - 5, y: gridTop, transform: turn }));
+    const turn = `rotate(-90 -5 ${gridTop})`;
+    if (fits) parts.push(label(text, FONTS.small, { class: "layout-axis end", x: -5, y: gridTop, transform: turn }));
   }
   if (rank > 2) {
     const outer = counts.slice(0, -2);
@@ -202,7 +208,7 @@ function drawAxes({ tensor, size, x, width }, corner, left, top) {
       const within = outer.map((count, dim) => Math.floor(plane / product(outer.slice(dim + 1))) % count);
       const caption = `[${within.map((at, dim) => at + corner[dim]).join(",")}]`;
       const jump = within.reduce((sum, at, dim) => sum + at * tensor.strides[dim], 0);
-      const text = label(caption, FONTS.small, { class: "layout-note", x: left + x, y: top + y - 4 });
+      const text = label(caption, FONTS.small, { class: "layout-note", x, y: y - 4 });
       const extra = ` ${signed(jump)}`;
       const isOneStep = within.reduce((sum, at) => sum + at, 0) === 1;
       if (isOneStep && (caption + extra).length * 6.4 <= counts[rank - 1] * pitchX + 6) {
@@ -214,11 +220,11 @@ function drawAxes({ tensor, size, x, width }, corner, left, top) {
   return parts;
 }
 
-/** @param {Card} card @param {number} top */
-function drawEmpty({ x, width, size }, top) {
-  const { width: across, height } = size.grid;
+/** @param {Card} card */
+function drawEmpty({ size }) {
+  const { width, height } = size.grid;
   return [
-    draw("rect", { class: "layout-vacancy", x: x + (width - across) / 2, y: top, width: across, height, rx: 5 }),
-    label(t("layout.card.no_elements"), FONTS.note, { class: "layout-note middle", x: x + width / 2, y: top + 22 }),
+    draw("rect", { class: "layout-vacancy", x: -4, width, height, rx: 5 }),
+    label(t("layout.card.no_elements"), FONTS.note, { class: "layout-note middle", x: width / 2 - 4, y: 22 }),
   ];
 }

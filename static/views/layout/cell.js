@@ -13,7 +13,10 @@ const SMALLEST_FONT = 8;
 
 /** @typedef {{text: string, size: number}} Lettering */
 /** @typedef {[face: Shape, ...ink: (Shape | null)[]]} CellShapes */
-/** @typedef {{box: Box, shapes: CellShapes, byte: number}} DrawnCell `box` is in the picture's coordinates. */
+/** @typedef {{place: Box, box: Box, shapes: CellShapes, byte: number}} DrawnCell At `place` in its grid or strip, at `box` in the picture. */
+
+/** @param {Box} place @param {{x: number, y: number}} origin @returns {Box} */
+export const inPicture = ({ x, y, width, height }, origin) => ({ x: origin.x + x, y: origin.y + y, width, height });
 
 /**
  * A value in at most `room` characters, giving up decimals but never digits that matter. Null if it cannot be done.

@@ -46,7 +46,7 @@ function slideIntoPlace(motion, picture, previous) {
   const moving = shifts.filter(({ x, y }) => Math.abs(x) + Math.abs(y) > 1);
   const delay = moving.length ? SETTLE : 0;
   for (const { element, x, y } of moving) {
-    motion.animate(element, [{ transform: `translate(${x}px, ${y}px)` }, { transform: "none" }], { duration: SETTLE });
+    motion.animate(element, { translate: [`${x}px ${y}px`, "0 0"] }, { duration: SETTLE });
   }
   for (const { element } of shifts.filter(({ old }) => !old))
     motion.animate(element, APPEAR, { delay, duration: SETTLE });

@@ -54,9 +54,9 @@ export function fly(motion, air, flights, start, lift) {
   const landings = flights.map(({ cell, from }, turn) => {
     const delay = start + (turn === 0 ? 0 : FIRST_FLIGHT * 0.8 + (turn - 1) * spacingOf(flights.length));
     const duration = turn === 0 ? FIRST_FLIGHT : LATER_FLIGHT;
-    const { box } = cell;
+    const { place } = cell;
     const elements = elementsOf(cell);
-    const vacancy = svg("rect", { class: "layout-vacancy", ...box, rx: Math.min(5, box.width / 4) });
+    const vacancy = svg("rect", { class: "layout-vacancy", ...place, rx: Math.min(5, place.width / 4) });
     for (const element of elements) element.setAttribute("visibility", "hidden");
     if (turn < MOST_FLIGHTS) elements[0].before(vacancy);
 
@@ -70,7 +70,7 @@ export function fly(motion, air, flights, start, lift) {
       if (now === null) return land();
       const flier = air.appendChild(drawFlier(elements, turn < MOST_LETTERED));
       const timing = { delay: delay - now, duration, easing: "ease-in-out" };
-      motion.animate(flier, arc(from, box, lift), timing, () => (flier.remove(), land()));
+      motion.animate(flier, arc(from, cell, lift), timing, () => (flier.remove(), land()));
     }
 
     if (turn < MADE_AT_ONCE) launch(0);
@@ -89,14 +89,14 @@ function drawFlier(cell, isLettered) {
   return svg("g", { class: "layout-flier" }, doubles);
 }
 
-/** @param {Box} from @param {Box} to @param {number} lift @returns {Keyframe[]} */
-function arc(from, to, lift) {
+/** @param {Box} from @param {DrawnCell} cell @param {number} lift @returns {Keyframe[]} */
+function arc(from, { place, box: to }, lift) {
   return [0, 0.15, 0.3, 0.5, 0.7, 0.85, 1].map((offset) => {
     const mix = (/** @type {keyof Box} */ key) => from[key] + (to[key] - from[key]) * offset;
     // A cell keeps its proportions, or its value would be stretched.
     const width = (to.width * mix("height")) / to.height;
     const rise = lift * 4 * offset * (1 - offset);
     const at = { x: mix("x") + (mix("width") - width) / 2, y: mix("y") - rise, width, height: mix("height") };
-    return { offset, transform: over(to, at), visibility: offset === 0 ? "hidden" : "visible" };
+    return { offset, transform: over(place, at), visibility: offset === 0 ? "hidden" : "visible" };
   });
 }

@@ -1,12 +1,12 @@
 // A storage's card: its cells in a row on their cache lines, and how one tensor reads them.
 
-import { classList, draw } from "../../player/shapes.js";
+import { classList, draw, moveTo } from "../../player/shapes.js";
 import { formatBytes, t } from "../../player/text.js";
 import { byteAt, clamp, indicesOn, product, range, repeats } from "./addresses.js";
 import { bytesInUse, drawBand, placeOnBand } from "./band.js";
 import { cornerOf } from "./card.js";
 import { objectAt } from "./cast.js";
-import { LARGEST_FONT, cellGap, drawCell, letter } from "./cell.js";
+import { LARGEST_FONT, cellGap, drawCell, inPicture, letter } from "./cell.js";
 import { drawJumps } from "./jumps.js";
 import { FONTS, fitText, label, textWidth } from "./labels.js";
 import { storageLetter } from "./names.js";
@@ -40,8 +40,10 @@ function readsOf(tensor, cell, cellBytes) {
   return { count: most * repeats(tensor), isExact: most < MOST_COUNTED };
 }
 
-/** @param {Scene} scene @param {Group} group @param {Probe | null} probe @returns {DrawnStrip} */
-export function drawStrip(scene, group, probe) {
+/** @param {Scene} scene @param {Group} placed @param {Probe | null} probe @returns {DrawnStrip} */
+export function drawStrip(scene, placed, probe) {
+  // It is drawn from its own corner, so that moving it changes one attribute.
+  const group = { ...placed, storage: { ...placed.storage, x: 0, y: 0 } };
   const { home, storage: box, size } = group;
   const { count, cellBytes } = size;
   const storage = objectAt(scene.moment, home);
@@ -64,7 +66,7 @@ export function drawStrip(scene, group, probe) {
     const marks = { written: written.has(cell), skipped: reads[at]?.count === 0 };
     const shapes = drawCell(place, lettering[at], scene.paint(home.id, cell), marks);
     shapes[0].attributes["data-slot"] = cell;
-    return { box: place, shapes, byte: cell * cellBytes };
+    return { place, box: inPicture(place, placed.storage), shapes, byte: cell * cellBytes };
   });
 
   const isRead = reader && product(reader.tensor.shape) > 0;
@@ -77,7 +79,7 @@ export function drawStrip(scene, group, probe) {
   );
   const drawing = draw(
     "g",
-    { class: classes, "data-box": "", "data-storage": home.id },
+    { class: classes, "data-box": "", "data-storage": home.id, transform: moveTo(placed.storage) },
     draw("rect", { class: "layout-outline", ...box, rx: 9 }),
     drawHeading(scene, group),
     size.windowed && drawBand(group, reader, start, shown),
@@ -88,7 +90,7 @@ export function drawStrip(scene, group, probe) {
     isRead && drawJumps(group, reader.tensor, ruler, cornerOf(scene, reader), pointed),
     drawFooter(scene, group, reader, probe),
   );
-  return { drawing, start, cells, boxOf: (cell) => cells[cell - start]?.box ?? placeOnBand(group, cell, 1) };
+  return { drawing, start, cells, boxOf: (cell) => cells[cell - start]?.box ?? placeOnBand(placed, cell, 1) };
 }
 
 /**
