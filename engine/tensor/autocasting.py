@@ -25,10 +25,10 @@ _IN_FLOAT32 = _names("""
     cholesky cosine_embedding_loss cross_entropy eigvalsh grid_sample huber_loss inv inverse kl_div l1_loss
     margin_ranking_loss max_pool3d max_unpool2d mse_loss nll_loss pinverse prod qr quantile smooth_l1_loss solve svdvals
     trace triplet_margin_loss fft fft2 fftn ifft ifft2 ifftn irfft irfft2 irfftn polar rfft rfft2 rfftn stft
-    view_as_complex
+    view_as_complex cholesky_solve ctc_loss hinge_embedding_loss poisson_nll_loss
 """)
 _WIDEST = _names("cat concat concatenate index_copy stack")
-_COMPOSED = _names("einsum")
+_COMPOSED = _names("einsum gaussian_nll_loss multilabel_soft_margin_loss")
 """They convert nothing themselves, but the operators that they call do."""
 _UNKNOWN = _names("affine_grid bilinear corrcoef cov inner matrix_power max_unpool1d pinv tensordot")
 """Composed in PyTorch, but not of the same calls here."""

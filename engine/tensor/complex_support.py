@@ -28,7 +28,7 @@ _MATHEMATICS = """
     abs absolute allclose angle bmm dot einsum equal exp isclose log masked_fill matmul mean mm mv neg negative outer
     pow reciprocal sqrt square sum sum_to_size
 """
-_TRANSFORMS = "fft fft2 fftn fftshift ifft ifft2 ifftn ifftshift irfft irfft2 irfftn rfft rfft2 rfftn"
+_TRANSFORMS = "fft fft2 fftn fftshift ifft ifft2 ifftn ifftshift irfft irfft2 irfftn istft rfft rfft2 rfftn"
 _QUESTIONS = """
     backward data_ptr dim dim_order element_size get_device is_complex is_conj is_contiguous is_floating_point
     is_inference is_nonzero is_same_size is_set_to item numel requires_grad_ size storage_offset stride tolist
@@ -44,7 +44,7 @@ TAKE_NUMBERS = frozenset(_WITH_NUMBERS.split())
 TAKE_TENSORS = TAKE_NUMBERS.union(
     *[names.split() for names in (_VIEWS, _COPIES, _CONSTRUCTORS, _MATHEMATICS, _TRANSFORMS, _QUESTIONS)]
 )
-_MAKE_COMPLEX = frozenset([*_TRANSFORMS.split(), "complex", "polar"])
+_MAKE_COMPLEX = frozenset([*_TRANSFORMS.split(), "complex", "polar", "stft"])
 _ONLY_FOR_REAL = ("rounding_mode", "out")
 
 COMPLEX_FORMS: dict[str, Callable[..., Any]] = {}

@@ -45,7 +45,7 @@ def _resized_layout(name: str, result: Tensor, args: Sequence[Any], kwargs: dict
     """`stack` resizes its target before it looks at the inputs' strides, unless the new dim is the last."""
     if name == "stack" and (args[1] if len(args) > 1 else kwargs.get("dim", 0)) not in (-1, result.ndim - 1):
         return fresh_layout(result.shape)
-    if name in ("kron", "matmul", "matrix_power", "slice_scatter"):
+    if name in ("cholesky_solve", "kron", "matmul", "matrix_power", "slice_scatter"):
         return fresh_layout(result.shape)
     if name in ("deg2rad", "rad2deg"):  # a product with a number
         return elementwise_layout([operand_layout(args[0], result._dtype), SCALAR])

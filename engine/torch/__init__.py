@@ -20,9 +20,9 @@ from engine.tensor.tensor import Tensor
 from engine.torch.stand_ins import can_stand_in, stand_in
 
 _UNLISTED = """
-    _dynamo accelerator autograd.profiler backends.cudnn cpu cpu.amp distributed fx hub jit mps multiprocessing
-    multiprocessing.reductions nn.common_types nn.utils.parametrize nn.utils.prune onnx profiler sparse types
-    utils.data.distributed utils.model_zoo utils.weak xpu
+    _dynamo accelerator autograd.profiler backends.cudnn compiler cpu cpu.amp distributed fx hub jit mps multiprocessing
+    multiprocessing.reductions nn.common_types nn.utils.fusion nn.utils.parametrizations nn.utils.parametrize
+    nn.utils.prune onnx optim.swa_utils profiler sparse types utils.data.distributed utils.model_zoo utils.weak xpu
 """
 """Modules that scripts import out of habit. They hold what their source's `__all__` names, if they have a source."""
 _SAME_FILES = ("torch.distributions", "torch.utils.data")

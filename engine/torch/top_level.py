@@ -19,6 +19,7 @@ from engine.torch.version import TorchVersion
 from engine.torch.version import __version__ as _version
 
 __version__ = TorchVersion(_version)
+_settings: dict[str, Any] = {"precision": "highest", "deterministic": False}
 
 globals().update({dtype.name: dtype for dtype in dtypes.FROM_NUMPY.values()})
 globals().update(
@@ -92,6 +93,11 @@ def set_default_tensor_type(t: Any) -> None:
 
 def set_float32_matmul_precision(precision: str) -> None:
     """This only matters to a GPU."""
+    _settings["precision"] = precision
+
+
+def get_float32_matmul_precision() -> Any:
+    return _settings["precision"]
 
 
 def broadcast_shapes(*shapes: Any) -> Size:
@@ -112,3 +118,13 @@ def set_num_threads(count: Any) -> None:
 
 def use_deterministic_algorithms(mode: Any, *, warn_only: Any = False) -> None:
     """Every run is deterministic already."""
+    _settings["deterministic"] = mode
+
+
+def are_deterministic_algorithms_enabled() -> Any:
+    return _settings["deterministic"]
+
+
+def _assert(condition: Any, message: str) -> None:
+    if not condition:
+        raise AssertionError(message)

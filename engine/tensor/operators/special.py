@@ -125,6 +125,7 @@ pointwise(
 pointwise("sinc", "`sin(pi * input) / (pi * input)`.", np.sinc, _sinc_gradient, modules=WITH_SPECIAL)
 
 FUNCTIONS["torch.special"].update(expit=FUNCTIONS["torch"]["sigmoid"], gammaln=FUNCTIONS["torch"]["lgamma"])
+FUNCTIONS["torch.special"].update(psi=FUNCTIONS["torch"]["digamma"], xlogy=FUNCTIONS["torch"]["xlogy"])
 
 
 @derivative("LogitBackward0")

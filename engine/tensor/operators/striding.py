@@ -165,11 +165,16 @@ def unfold_backward_backward(grad: Tensor, needs: Needs, dim: int, size: int, st
     return unfold(grad, dim, size, step)
 
 
+def overlap_added(windows: Tensor, shape: Shape, dim: int, size: int, step: int) -> Tensor:
+    """Adds windows back where `unfold` took them from."""
+    whole = fresh_layout(shape)
+    result = _summed_through(windows, whole, unfolded(whole, dim, size, step))
+    return unfold_backward_backward.record(result, (windows,), dim=dim, size=size, step=step)
+
+
 @derivative("UnfoldBackward0")
 def unfold_backward(grad: Tensor, needs: Needs, dimension: int, size: int, step: int, self_sym_sizes: Shape) -> Tensor:
-    whole = fresh_layout(self_sym_sizes)
-    result = _summed_through(grad, whole, unfolded(whole, dimension, size, step))
-    return unfold_backward_backward.record(result, (grad,), dim=dimension, size=size, step=step)
+    return overlap_added(grad, self_sym_sizes, dimension, size, step)
 
 
 @operator(

@@ -19,6 +19,10 @@ def device_count() -> int:
     return 0
 
 
+def is_bf16_supported(including_emulation: bool = True) -> bool:
+    return False
+
+
 def current_device() -> int:
     return 0
 

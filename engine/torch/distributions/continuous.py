@@ -8,14 +8,14 @@ from typing import Any, ClassVar
 from engine.autograd.mode import recording
 from engine.tensor.tensor import Tensor
 from engine.torch import functions as torch
-from engine.torch.distributions.distribution import Distribution, Rule, broadcast_all, is_real
+from engine.torch.distributions.distribution import Distribution, Rule, broadcast_all, is_positive, is_real
 
 _LOG_ROOT_TAU = math.log(math.tau) / 2
 
 
 class Normal(Distribution):
     has_rsample = True
-    _rules: ClassVar[dict[str, Rule]] = {"loc": is_real, "scale": lambda scale: scale > 0}
+    _rules: ClassVar[dict[str, Rule]] = {"loc": is_real, "scale": is_positive}
 
     def __init__(self, loc: Any, scale: Any, validate_args: bool | None = None) -> None:
         self.loc, self.scale = broadcast_all(loc, scale)
@@ -80,10 +80,6 @@ class Uniform(Distribution):
     def variance(self) -> Tensor:
         return (self.high - self.low).pow(2) / 12
 
-    def sample(self, sample_shape: Any = ()) -> Tensor:
-        with recording(False):
-            return self.rsample(sample_shape)
-
     def rsample(self, sample_shape: Any = ()) -> Tensor:
         return self.low + self.low.new_empty(self._shape_of(sample_shape)).uniform_() * (self.high - self.low)
 
@@ -94,3 +90,53 @@ class Uniform(Distribution):
 
     def entropy(self) -> Tensor:
         return (self.high - self.low).log()
+
+
+class Laplace(Distribution):
+    has_rsample = True
+    _rules = Normal._rules
+    mean = mode = property(lambda self: self.loc)
+
+    def __init__(self, loc: Any, scale: Any, validate_args: bool | None = None) -> None:
+        self.loc, self.scale = broadcast_all(loc, scale)
+        super().__init__(self.loc.shape, validate_args=validate_args)
+
+    @property
+    def stddev(self) -> Tensor:
+        return self.scale * math.sqrt(2)
+
+    @property
+    def variance(self) -> Tensor:
+        return self.scale.pow(2) * 2
+
+    def rsample(self, sample_shape: Any = ()) -> Tensor:
+        draw = self.loc.new_empty(self._shape_of(sample_shape)).uniform_(torch.finfo(self.loc.dtype).eps - 1, 1)
+        return self.loc - self.scale * draw.sign() * (-draw.abs()).log1p()
+
+    def log_prob(self, value: Tensor) -> Tensor:
+        self._check_value(value, is_real)
+        return -(self.scale * 2).log() - (value - self.loc).abs() / self.scale
+
+    def entropy(self) -> Tensor:
+        return (self.scale * 2).log() + 1
+
+
+class Exponential(Distribution):
+    has_rsample = True
+    _rules: ClassVar[dict[str, Rule]] = {"rate": is_positive}
+    mean = stddev = property(lambda self: self.rate.reciprocal())
+    variance = property(lambda self: self.rate.pow(-2))
+
+    def __init__(self, rate: Any, validate_args: bool | None = None) -> None:
+        (self.rate,) = broadcast_all(rate)
+        super().__init__(self.rate.shape, validate_args=validate_args)
+
+    def rsample(self, sample_shape: Any = ()) -> Tensor:
+        return self.rate.new_empty(self._shape_of(sample_shape)).exponential_() / self.rate
+
+    def log_prob(self, value: Tensor) -> Tensor:
+        self._check_value(value, lambda wait: wait >= 0)
+        return self.rate.log() - self.rate * value
+
+    def entropy(self) -> Tensor:
+        return 1.0 - self.rate.log()

@@ -10,7 +10,7 @@ from engine.tensor.calls import one_operator
 from engine.tensor.size import Size
 from engine.tensor.tensor import Tensor
 from engine.torch import functions as torch
-from engine.torch.distributions.distribution import Distribution, Rule, broadcast_all, is_real
+from engine.torch.distributions.distribution import Distribution, Rule, broadcast_all, is_real, is_simplex
 from engine.torch.nn import functional as F
 
 
@@ -37,10 +37,7 @@ def _derived(compute: Any) -> Any:
 
 
 class Categorical(Distribution):
-    _rules: ClassVar[dict[str, Rule]] = {
-        "probs": lambda probs: (probs >= 0).all(-1) & ((probs.sum(-1) - 1).abs() < 1e-6),
-        "logits": is_real,
-    }
+    _rules: ClassVar[dict[str, Rule]] = {"probs": is_simplex, "logits": is_real}
 
     def __init__(self, probs: Any = None, logits: Any = None, validate_args: bool | None = None) -> None:
         name, given = _the_one_given(probs, logits)
@@ -112,3 +109,60 @@ class Bernoulli(Distribution):
 
     def entropy(self) -> Tensor:
         return F.binary_cross_entropy_with_logits(self.logits, self.probs, reduction="none")
+
+
+class OneHotCategorical(Distribution):
+    probs = mean = property(lambda self: self._categorical.probs)
+    logits = property(lambda self: self._categorical.logits)
+    param_shape = property(lambda self: self._categorical.param_shape)
+
+    def __init__(self, probs: Any = None, logits: Any = None, validate_args: bool | None = None) -> None:
+        self._categorical = Categorical(probs, logits)
+        super().__init__(self.param_shape[:-1], self.param_shape[-1:], validate_args)
+
+    def _encoded(self, classes: Tensor) -> Tensor:
+        return F.one_hot(classes, self.param_shape[-1]).to(self.probs)
+
+    @property
+    def mode(self) -> Tensor:
+        return self._encoded(self._categorical.mode)
+
+    @property
+    def variance(self) -> Tensor:
+        return self.probs * (1 - self.probs)
+
+    def sample(self, sample_shape: Any = ()) -> Tensor:
+        return self._encoded(self._categorical.sample(sample_shape))
+
+    def log_prob(self, value: Tensor) -> Tensor:
+        self._check_value(value, lambda rows: ((rows == 0) | (rows == 1)).all(-1) & (rows.sum(-1) == 1))
+        return self._categorical.log_prob(value.max(-1).indices)
+
+    def entropy(self) -> Tensor:
+        return self._categorical.entropy()
+
+
+class OneHotCategoricalStraightThrough(OneHotCategorical):
+    has_rsample = True
+
+    def rsample(self, sample_shape: Any = ()) -> Tensor:
+        """The values are the sample's, and the gradient is that of the probabilities."""
+        return self.sample(sample_shape) + (self.probs - self.probs.detach())
+
+
+class Poisson(Distribution):
+    _rules: ClassVar[dict[str, Rule]] = {"rate": lambda rate: rate >= 0}
+    mean = variance = property(lambda self: self.rate)
+
+    def __init__(self, rate: Any, validate_args: bool | None = None) -> None:
+        (self.rate,) = broadcast_all(rate)
+        super().__init__(self.rate.shape, validate_args=validate_args)
+
+    def sample(self, sample_shape: Any = ()) -> Tensor:
+        with recording(False):
+            return torch.poisson(self.rate.expand(self._shape_of(sample_shape)))
+
+    def log_prob(self, value: Tensor) -> Tensor:
+        self._check_value(value, lambda count: (count % 1 == 0) & (count >= 0))
+        rate, count = broadcast_all(self.rate, value)
+        return count.xlogy(rate) - rate - (count + 1).lgamma()

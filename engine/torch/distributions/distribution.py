@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Sequence
 from typing import Any, ClassVar
 
@@ -27,11 +28,28 @@ _LACKING = (
     "mode",
     "mean",
     "variance",
+    "precision_matrix",
+    "_batch_shape",
+    "_event_shape",
+    "_extended_shape",
+    "_validate_sample",
 )
 
 
 def is_real(value: Tensor) -> Tensor:
     return ~value.isnan()
+
+
+def is_positive(value: Tensor) -> Tensor:
+    return value > 0
+
+
+def is_simplex(value: Tensor) -> Tensor:
+    return (value >= 0).all(-1) & ((value.sum(-1) - 1).abs() < 1e-6)
+
+
+def summed_over_last(value: Tensor, count: int) -> Tensor:
+    return value.reshape(*value.shape[:-count], -1).sum(-1) if count else value
 
 
 def _holds(rule: Rule, value: Tensor) -> bool:
@@ -61,7 +79,8 @@ class Distribution:
         if cls.__module__.startswith(__package__):
             for name in vars(cls).keys() & _STEPS:
                 setattr(cls, name, one_operator(cls.__name__ if name == "__init__" else name)(vars(cls)[name]))
-            cls.__module__ = f"torch.distributions.{cls.__name__.lower()}"
+            home = re.sub("(?<=.)(?=[A-Z][a-z])", "_", cls.__name__.removesuffix("StraightThrough")).lower()
+            cls.__module__ = f"torch.distributions.{home.replace('studentt', 'studentT')}"
         elif Distribution in cls.__bases__:
             unsupported("class (Distribution)")
 
@@ -99,7 +118,9 @@ class Distribution:
             return
         if not isinstance(value, Tensor):
             raise ValueError("The value argument to log_prob has to be a tensor")
-        sizes = zip(reversed(value.shape), reversed(self.batch_shape), strict=False)
+        if value.shape[value.ndim - len(self.event_shape) :] != self.event_shape:
+            raise ValueError(f"The right-most size of value must be {self.event_shape}, but it is of {value.shape}")
+        sizes = zip(reversed(value.shape), reversed(self._shape_of(())), strict=False)
         if any(given != own and 1 not in (given, own) for given, own in sizes):
             raise ValueError(
                 f"Value is not broadcastable with the distribution's shape: {value.shape} and {self.batch_shape}"
@@ -113,6 +134,11 @@ class Distribution:
     @property
     def stddev(self) -> Tensor:
         return self.variance.sqrt()
+
+    @one_operator("sample")
+    def sample(self, sample_shape: Any = ()) -> Tensor:
+        with recording(False):
+            return self.rsample(sample_shape)
 
     def rsample(self, sample_shape: Any = ()) -> Tensor:
         raise NotImplementedError

@@ -159,3 +159,18 @@ def _old_spelling(name: str) -> Callable[..., Tensor]:
 
 _RENAMED = "constant eye kaiming_normal kaiming_uniform normal orthogonal uniform xavier_normal xavier_uniform"
 globals().update({name: _old_spelling(name) for name in _RENAMED.split()})
+
+
+@_initializer
+def dirac_(tensor: Tensor, groups: int = 1) -> Tensor:
+    """A convolution with these weights passes each channel through."""
+    if tensor.dim() not in (3, 4, 5):
+        raise ValueError("Only tensors with 3, 4, or 5 dimensions are supported")
+    outputs, inputs, *kernel = tensor.shape
+    if outputs % groups:
+        raise ValueError("dim 0 must be divisible by groups")
+    tensor.zero_()
+    for output in range(outputs):
+        if (channel := output % (outputs // groups)) < inputs:
+            tensor[(output, channel, *[size // 2 for size in kernel])] = 1
+    return tensor

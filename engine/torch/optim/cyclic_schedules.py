@@ -1,4 +1,4 @@
-"""Learning rates that follow a cosine, down or up and down."""
+"""Learning rates that fall along a cosine, or rise and fall."""
 
 from __future__ import annotations
 
@@ -116,3 +116,53 @@ class OneCycleLR(LRScheduler):
         start, end = group[phase[f"start_{setting}"]], group[phase[f"end_{setting}"]]
         fraction = (self.last_epoch - begin) / (phase["end_step"] - begin)
         return _cosine(start, end, fraction) if self._anneal_func_type == "cos" else (end - start) * fraction + start
+
+
+class CyclicLR(LRScheduler):
+    def __init__(
+        self,
+        optimizer: Optimizer,
+        base_lr: Any,
+        max_lr: Any,
+        step_size_up: int = 2000,
+        step_size_down: int | None = None,
+        mode: str = "triangular",
+        gamma: float = 1.0,
+        scale_fn: Any = None,
+        scale_mode: str = "cycle",
+        cycle_momentum: bool = True,
+        base_momentum: Any = 0.8,
+        max_momentum: Any = 0.9,
+        last_epoch: int = -1,
+    ) -> None:
+        if scale_fn is None and mode not in ("triangular", "triangular2", "exp_range"):
+            raise ValueError("mode is invalid and scale_fn is None")
+        if cycle_momentum and not optimizer.defaults.keys() & {"momentum", "betas"}:
+            raise ValueError("optimizer must support momentum or beta1, unless cycle_momentum=False")
+        self.max_lrs = per_group(optimizer, max_lr, "max_lr")
+        self.total_size = float(step_size_up + (step_size_up if step_size_down is None else step_size_down))
+        self.step_ratio, self.mode, self.gamma = step_size_up / self.total_size, mode, gamma
+        self._scale_fn_custom = scale_fn
+        self.scale_mode = scale_mode if scale_fn else "iterations" if mode == "exp_range" else "cycle"
+        self.cycle_momentum = cycle_momentum
+        settings = {"max_momentum": max_momentum, "base_momentum": base_momentum} if cycle_momentum else {}
+        for index, group in enumerate(optimizer.param_groups if last_epoch == -1 else ()):
+            group.update({name: per_group(optimizer, value, name)[index] for name, value in settings.items()})
+            group["lr"] = per_group(optimizer, base_lr, "base_lr")[index]
+        super().__init__(optimizer, last_epoch)
+        self.base_lrs = per_group(optimizer, base_lr, "base_lr")
+
+    def scale_fn(self, x: float) -> float:
+        if self._scale_fn_custom is not None:
+            return self._scale_fn_custom(x)
+        return self.gamma**x if self.mode == "exp_range" else 0.5 ** (x - 1) if self.mode == "triangular2" else 1.0
+
+    def get_lr(self) -> list[float]:
+        position = 1 + self.last_epoch / self.total_size
+        cycle, within = math.floor(position), position % 1
+        height = within / self.step_ratio if within <= self.step_ratio else (within - 1) / (self.step_ratio - 1)
+        scale = self.scale_fn(cycle if self.scale_mode == "cycle" else self.last_epoch)
+        for group in self.optimizer.param_groups if self.cycle_momentum else ():
+            most = group["max_momentum"]
+            _set_momentum(group, most - (most - group["base_momentum"]) * height * scale)
+        return [low + (high - low) * height * scale for low, high in zip(self.base_lrs, self.max_lrs, strict=True)]

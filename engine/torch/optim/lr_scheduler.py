@@ -15,6 +15,7 @@ from engine.torch.optim.scheduler import LRScheduler, per_group
 
 _LRScheduler = LRScheduler
 CosineAnnealingLR, OneCycleLR = cyclic_schedules.CosineAnnealingLR, cyclic_schedules.OneCycleLR
+CyclicLR = cyclic_schedules.CyclicLR
 CosineAnnealingWarmRestarts = cyclic_schedules.CosineAnnealingWarmRestarts
 
 

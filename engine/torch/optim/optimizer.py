@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import copy
-from collections import defaultdict
+import functools
+from collections import OrderedDict, defaultdict
 from collections.abc import Callable, Iterable
 from typing import Any
 
+from engine.autograd.hooks import RemovableHandle, add_hook
 from engine.tensor.missing import refuse_missing
 from engine.tensor.tensor import Tensor
 from engine.tensor.warning import warn
@@ -23,6 +25,21 @@ class _RequiredParameter:
 
 required = _RequiredParameter()
 """The default, in a program's own optimizer, of an option that every group must give."""
+
+
+def _with_hooks(step: Callable[..., Any]) -> Callable[..., Any]:
+    @functools.wraps(step)
+    def hooked(*args: Any, **kwargs: Any) -> Any:
+        optimizer = args[0]
+        for hook in list(vars(optimizer).get("_optimizer_step_pre_hooks", {}).values()):
+            args, kwargs = hook(optimizer, args, kwargs) or (args, kwargs)
+        loss = step(*args, **kwargs)
+        for hook in list(vars(optimizer).get("_optimizer_step_post_hooks", {}).values()):
+            hook(optimizer, args, kwargs)
+        return loss
+
+    vars(hooked)["hooked"] = True
+    return hooked
 
 
 class Optimizer:
@@ -78,6 +95,18 @@ class Optimizer:
 
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
         raise NotImplementedError
+
+    def register_step_pre_hook(self, hook: Callable[..., Any]) -> RemovableHandle:
+        return self._hook_step("_optimizer_step_pre_hooks", hook)
+
+    def register_step_post_hook(self, hook: Callable[..., Any]) -> RemovableHandle:
+        return self._hook_step("_optimizer_step_post_hooks", hook)
+
+    def _hook_step(self, table: str, hook: Callable[..., Any]) -> RemovableHandle:
+        cls = type(self)
+        if not hasattr(cls.step, "hooked"):
+            cls.step = _with_hooks(cls.step)  # type: ignore[method-assign]
+        return add_hook(vars(self).setdefault(table, OrderedDict()), hook)
 
     def state_dict(self) -> dict[str, Any]:
         """Parameters appear as numbers. The state tensors are shared, not copied."""

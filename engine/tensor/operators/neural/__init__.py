@@ -2,6 +2,7 @@
 
 from engine.tensor.operators.neural import (
     activations,
+    alignment,
     attention,
     bilinear,
     classification,
@@ -10,6 +11,7 @@ from engine.tensor.operators.neural import (
     dropout,
     embedding_bags,
     interpolation,
+    likelihoods,
     linear,
     losses,
     normalization,
@@ -23,6 +25,7 @@ from engine.tensor.operators.neural import (
 
 __all__ = [
     "activations",
+    "alignment",
     "attention",
     "bilinear",
     "classification",
@@ -31,6 +34,7 @@ __all__ = [
     "dropout",
     "embedding_bags",
     "interpolation",
+    "likelihoods",
     "linear",
     "losses",
     "normalization",

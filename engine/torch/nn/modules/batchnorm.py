@@ -74,6 +74,33 @@ class _BatchNorm(_NormBase):
         )
 
 
+class SyncBatchNorm(_BatchNorm):
+    """There is one process, so it has nothing to synchronize with."""
+
+    _forward_owner = ""
+
+    def __init__(self, num_features: int, *options: Any, process_group: Any = None, **named: Any) -> None:
+        super().__init__(num_features, *options[:4], *options[5:], **named)
+        self.process_group = options[4] if len(options) > 4 else process_group
+
+    def _check_input_dim(self, input: Tensor) -> None:
+        if input.dim() < 2:
+            raise ValueError(f"expected at least 2D input (got {input.dim()}D input)")
+
+    @classmethod
+    def convert_sync_batchnorm(cls, module: Any, process_group: Any = None) -> Any:
+        """The new layers hold the very tensors of those that they replace."""
+        converted = module
+        if isinstance(module, _BatchNorm):
+            options = module.num_features, module.eps, module.momentum, module.affine, module.track_running_stats
+            converted = SyncBatchNorm(*options, process_group).train(module.training)
+            converted._parameters.update(module._parameters)
+            converted._buffers.update(module._buffers)
+        for name, child in list(module.named_children()):
+            converted.add_module(name, cls.convert_sync_batchnorm(child, process_group))
+        return converted
+
+
 class _InstanceNorm(_NormBase):
     _forward_owner = "_InstanceNorm"
 

@@ -51,7 +51,8 @@ class Layer(Module):
     def _spell(self, names: Iterable[str]) -> list[str]:
         """`bias` is printed as whether there is one, wherever it is a parameter."""
         values = {name: getattr(self, name) for name in names}
-        return [f"{name}={value is not None if name in self._parameters else value}" for name, value in values.items()]
+        tensors = [name for name, value in values.items() if name in self._parameters or torch.is_tensor(value)]
+        return [f"{name}={value is not None if name in tensors else value}" for name, value in values.items()]
 
     def _spell_unusual(self, **usual: Any) -> list[str]:
         return self._spell(name for name, value in usual.items() if getattr(self, name) != value)

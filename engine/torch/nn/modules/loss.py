@@ -163,3 +163,52 @@ class TripletMarginLoss(_Loss):
 
     def forward(self, anchor: Tensor, positive: Tensor, negative: Tensor) -> Tensor:  # type: ignore[override]
         return self._of(anchor, positive, negative)
+
+
+@with_options
+class HingeEmbeddingLoss(_Loss):
+    margin: float = 1.0
+    size_average: bool | None = None
+    reduce: bool | None = None
+    reduction: str = "mean"
+    _function = F.hinge_embedding_loss
+
+
+@with_options
+class MultiLabelSoftMarginLoss(_WeightedLoss):
+    weight: Tensor | None = None
+    size_average: bool | None = None
+    reduce: bool | None = None
+    reduction: str = "mean"
+    _function = F.multilabel_soft_margin_loss
+
+
+@with_options
+class PoissonNLLLoss(_Loss):
+    log_input: bool = True
+    full: bool = False
+    size_average: bool | None = None
+    eps: float = 1e-8
+    reduce: bool | None = None
+    reduction: str = "mean"
+    _function = F.poisson_nll_loss
+
+
+class GaussianNLLLoss(_Loss):
+    def __init__(self, *, full: bool = False, eps: float = 1e-6, reduction: str = "mean") -> None:
+        super().__init__(reduction=reduction)
+        self.full, self.eps = full, eps
+
+    def forward(self, input: Tensor, target: Tensor, var: Any) -> Tensor:  # type: ignore[override]
+        return F.gaussian_nll_loss(input, target, var, self.full, self.eps, self.reduction)
+
+
+@with_options
+class CTCLoss(_Loss):
+    blank: int = 0
+    reduction: str = "mean"
+    zero_infinity: bool = False
+    _function = F.ctc_loss
+
+    def forward(self, log_probs: Tensor, targets: Tensor, input_lengths: Any, target_lengths: Any) -> Tensor:  # type: ignore[override]
+        return self._of(log_probs, targets, input_lengths, target_lengths)

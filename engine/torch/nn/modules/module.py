@@ -18,7 +18,9 @@ from engine.torch.nn.modules import conversion, hooks, state, traversal
 from engine.torch.nn.parameter import Buffer, Parameter, clear_grads
 
 _TABLES = ("_parameters", "_buffers", "_modules")
-_MADE_ON_DEMAND: dict[str, type] = {"_non_persistent_buffers_set": set} | dict.fromkeys(hooks.TABLES, OrderedDict)
+_MADE_ON_DEMAND: dict[str, type] = {"_non_persistent_buffers_set": set} | dict.fromkeys(
+    hooks.TABLES + state.TABLES, OrderedDict
+)
 """Most modules never need these, and every container is one more object for the tracer to scan at each step."""
 
 
@@ -238,6 +240,7 @@ class Module:
     cuda, cpu, share_memory = conversion.cuda, conversion.cpu, conversion.share_memory
     half, bfloat16, double, float = map(conversion.to_dtype, ("half", "bfloat16", "double", "float"))
     state_dict, load_state_dict = state.state_dict, state.load_state_dict
+    _save_to_state_dict, _load_from_state_dict = state.save_own, state.load_own
 
     # Hooks
 
@@ -246,6 +249,12 @@ class Module:
     register_full_backward_pre_hook = hooks.register_full_backward_pre_hook
     register_full_backward_hook = hooks.register_full_backward_hook
     register_backward_hook = hooks.register_backward_hook
+    register_state_dict_pre_hook = state.registering("_state_dict_pre_hooks")
+    register_state_dict_post_hook = state.registering("_state_dict_hooks")
+    _register_state_dict_hook = state.registering("_state_dict_hooks")
+    register_load_state_dict_pre_hook = state.registering("_load_state_dict_pre_hooks")
+    register_load_state_dict_post_hook = state.registering("_load_state_dict_post_hooks")
+    _register_load_state_dict_pre_hook = state.register_load_pre_hook
 
     # Printing
 
@@ -271,10 +280,6 @@ _LACKING = frozenset(names_in("torch.nn.Module") or ()) | {
     "_forward_hooks_with_kwargs",
     "_forward_pre_hooks_with_kwargs",
     "_is_full_backward_hook",
-    "_load_state_dict_post_hooks",
-    "_load_state_dict_pre_hooks",
-    "_state_dict_hooks",
-    "_state_dict_pre_hooks",
 }
 """Consulted only for a name that neither the class nor the instance has."""
 

@@ -1,6 +1,7 @@
 """`nn.utils`: gradient clipping, parameters as one vector, normalized weights, and sequences of different lengths."""
 
 from engine.torch.nn.utils import rnn
+from engine.torch.nn.utils.fusion import fuse_conv_bn_eval, fuse_linear_bn_eval
 from engine.torch.nn.utils.gradients import (
     clip_grad_norm,
     clip_grad_norm_,
@@ -16,6 +17,8 @@ __all__ = [
     "clip_grad_norm",
     "clip_grad_norm_",
     "clip_grad_value_",
+    "fuse_conv_bn_eval",
+    "fuse_linear_bn_eval",
     "get_total_norm",
     "parameters_to_vector",
     "remove_spectral_norm",

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from typing import Any
 
-from engine.autograd.derivatives import Needs
+from engine.autograd.derivatives import Needs, derivative
 from engine.autograd.mode import mode, recording
 from engine.tensor.calls import one_operator
 from engine.tensor.dtypes import float32, float64
 from engine.tensor.operators.neural.fusion import fused_derivative, working_space
+from engine.tensor.operators.norms import norm_gradient
 from engine.tensor.refusals import unsupported
 from engine.tensor.tensor import Tensor, detached
 from engine.torch.nn import functional as F
@@ -16,16 +17,30 @@ from engine.torch.nn.parameter import Parameter
 from engine.torch.nn.uninitialized import is_lazy
 
 
-def _norm_of_slices(v: Tensor, dim: int) -> Tensor:
+def _norm_gradient(grad: Tensor, needs: Needs, self: Tensor, result: Tensor, dim: Any = ()) -> Any:
+    return norm_gradient(grad, self, 2, result, dim, False)
+
+
+_NORM_NODES = [derivative(f"NormBackward{overload}")(_norm_gradient) for overload in range(2)]
+
+
+def _norm(v: Tensor, *dim: int) -> Tensor:
+    """With the nodes of the older `norm`, which only PyTorch's own C++ still calls."""
+    with recording(False):
+        result = v.norm(2, *dim)
+    return _NORM_NODES[len(dim)].record(result, [v], self=v, result=result, dim=dim)
+
+
+def norm_of_slices(v: Tensor, dim: int) -> Tensor:
     """One norm for each index of `dim`, shaped to broadcast. As in PyTorch, -1 means one norm for the whole."""
     if dim == -1:
-        return v.norm(2)
+        return _norm(v)
     ones = [1] * (v.ndim - 1)
     if dim == 0:
-        return v.contiguous().view(v.size(0), -1).norm(2, 1).view(v.size(0), *ones)
+        return _norm(v.contiguous().view(v.size(0), -1), 1).view(v.size(0), *ones)
     if dim == v.ndim - 1:
-        return v.contiguous().view(-1, v.size(dim)).norm(2, 0).view(*ones, v.size(dim))
-    return _norm_of_slices(v.transpose(0, dim), 0).transpose(0, dim)
+        return _norm(v.contiguous().view(-1, v.size(dim)), 0).view(*ones, v.size(dim))
+    return norm_of_slices(v.transpose(0, dim), 0).transpose(0, dim)
 
 
 @fused_derivative("WeightNormInterfaceBackward0", second=None)
@@ -37,20 +52,20 @@ def weight_norm_backward(grad: Tensor, needs: Needs, v: Tensor, g: Tensor, resul
     return (grad - v * (along / result1)) * (g / result1), along
 
 
-def _rescaled(v: Tensor, g: Tensor, dim: int) -> Tensor:
+def rescaled(v: Tensor, g: Tensor, dim: int) -> Tensor:
     if v.dtype not in (float32, float64):
         unsupported(f"weight_norm({v.dtype})")
     v, g = v.contiguous(), g.contiguous()
     if dim not in (0, v.ndim - 1):
-        return v * (g / _norm_of_slices(v, dim))
+        return v * (g / norm_of_slices(v, dim))
     with working_space(), recording(False):
-        norms = detached(_norm_of_slices(v, dim))
+        norms = detached(norm_of_slices(v, dim))
         weight = v * (g / norms)
     weight._storage.announce()
     return weight_norm_backward.record(weight, (v, g), v=v, g=g, result1=norms, dim=dim)
 
 
-class _Reparametrization:
+class Reparametrization:
     """The hook. The weight becomes a plain attribute, which has a history and so cannot be deep-copied."""
 
     name: str
@@ -88,7 +103,7 @@ class _Reparametrization:
         return module
 
 
-class WeightNorm(_Reparametrization):
+class WeightNorm(Reparametrization):
     suffixes = ("_g", "_v")
 
     def __init__(self, name: str, dim: int) -> None:
@@ -96,10 +111,10 @@ class WeightNorm(_Reparametrization):
 
     @one_operator("weight_norm")
     def weight_of(self, module: Any, in_call: bool) -> Tensor:
-        return _rescaled(getattr(module, f"{self.name}_v"), getattr(module, f"{self.name}_g"), self.dim)
+        return rescaled(getattr(module, f"{self.name}_v"), getattr(module, f"{self.name}_g"), self.dim)
 
 
-class SpectralNorm(_Reparametrization):
+class SpectralNorm(Reparametrization):
     suffixes = ("_orig", "_u", "_v")
 
     def __init__(self, name: str, n_power_iterations: int, dim: int, eps: float) -> None:
@@ -128,7 +143,7 @@ class SpectralNorm(_Reparametrization):
 def weight_norm(module: Any, name: str = "weight", dim: int | None = 0) -> Any:
     hook = WeightNorm(name, -1 if dim is None else dim)
     weight = hook.take_weight(module, name, "weight_norm").data
-    module.register_parameter(f"{name}_g", Parameter(_norm_of_slices(weight, hook.dim).data))
+    module.register_parameter(f"{name}_g", Parameter(norm_of_slices(weight, hook.dim).data))
     module.register_parameter(f"{name}_v", Parameter(weight))
     hook(module, None)
     module.register_forward_pre_hook(hook)

@@ -2,6 +2,7 @@
 
 from engine.torch.utils.data.dataloader import DataLoader, default_collate, get_worker_info
 from engine.torch.utils.data.dataset import ConcatDataset, Dataset, IterableDataset, Subset, TensorDataset, random_split
+from engine.torch.utils.data.distributed import DistributedSampler
 from engine.torch.utils.data.sampler import (
     BatchSampler,
     RandomSampler,
@@ -16,6 +17,7 @@ __all__ = [
     "ConcatDataset",
     "DataLoader",
     "Dataset",
+    "DistributedSampler",
     "IterableDataset",
     "RandomSampler",
     "Sampler",

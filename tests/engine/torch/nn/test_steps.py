@@ -84,11 +84,10 @@ def test_an_optimizer_step_is_one_operator(heard):
         (lambda: nn.functional.mse_loss(torch.ones(1), torch.ones(1), weight=torch.ones(1)), "weight"),
         (lambda: torch.optim.Adam([torch.ones(1)], differentiable=True), "differentiable"),
         (lambda: nn.ReLU().compile(), "compile"),
-        (lambda: torch.optim.SGD([torch.ones(1)]).register_step_post_hook(print), "register_step_post_hook"),
-        (lambda: type("Custom", (nn.Module,), {"_save_to_state_dict": print})().state_dict(), "_save_to_state_dict"),
-        (lambda: type("Custom", (nn.CTCLoss,), {}), "CTCLoss"),
-        (lambda: nn.SyncBatchNorm.convert_sync_batchnorm, "SyncBatchNorm"),
-        (lambda: nn.CTCLoss(), "CTCLoss"),
+        (lambda: torch.optim.SGD([torch.ones(1)]).register_state_dict_pre_hook(print), "register_state_dict_pre_hook"),
+        (lambda: type("Custom", (nn.RReLU,), {}), "RReLU"),
+        (lambda: nn.RReLU.forward, "RReLU"),
+        (lambda: nn.RReLU(), "RReLU"),
     ],
 )
 def test_what_is_lacking_is_unsupported_by_name(action, named):

@@ -1,0 +1,62 @@
+"""What distributions need beyond arithmetic: entropy terms, the normal CDF, and Poisson draws."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from engine.autograd.derivatives import Needs, derivative
+from engine.tensor.declare import operator
+from engine.tensor.dtype_checks import FLOATS, require
+from engine.tensor.dtypes import floating
+from engine.tensor.kernels import compute, elementwise
+from engine.tensor.operators.scalar_arithmetic import plus, times, zeroed
+from engine.tensor.randomness import next_rng
+from engine.tensor.refusals import unsupported
+from engine.tensor.storage import Array
+from engine.tensor.tensor import Tensor
+
+_SPECIAL: dict[str, Any] = {"method": False, "modules": ["torch.special"]}
+
+
+@derivative("SpecialEntrBackward0")
+def entr_backward(grad: Tensor, needs: Needs, self: Tensor) -> Tensor:
+    return grad * -plus(self.log(), 1)
+
+
+@operator(**_SPECIAL)
+def entr(input: Tensor) -> Tensor:
+    """`-input * log(input)`, which is 0 at 0."""
+
+    def kernel(x: Array) -> Array:
+        return np.where(x < 0, -np.inf, np.where(x == 0, 0, -x * np.log(x)))
+
+    return entr_backward.record(elementwise(kernel, input, dtype=floating(input.dtype)), [input], self=input)
+
+
+@operator(**_SPECIAL)
+def ndtr(input: Tensor) -> Tensor:
+    """The chance that a standard normal value is below the input."""
+    return times(plus(times(input, math.sqrt(0.5)).erf(), 1), 0.5)
+
+
+poisson_backward = derivative("PoissonBackward0")(lambda grad, needs, self_sym_sizes: zeroed(self_sym_sizes, grad))
+
+
+@operator(method=False, random=True)
+def poisson(input: Tensor, generator: Any = None) -> Tensor:
+    """Counts drawn at the rates given."""
+    require(FLOATS, "poisson_cpu", input.dtype)
+    rng = next_rng(generator)
+
+    def kernel(rates: Array) -> Any:
+        if not (rates >= 0).all():
+            raise RuntimeError("invalid Poisson rate, expected rate to be non-negative")
+        if not (rates < 1e18).all():
+            unsupported("poisson(<inf>)")
+        return rng.poisson(rates)
+
+    counts = compute(kernel, [input], input.shape, input.dtype)
+    return poisson_backward.record(counts, [input], self_sym_sizes=input._layout.shape)

@@ -1,0 +1,99 @@
+"""Losses that PyTorch composes of other operators, so that their graphs show each of those."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+from engine.autograd.mode import recording
+from engine.tensor.declare import FUNCTIONS
+from engine.tensor.kernels import has_values
+from engine.tensor.operators.neural.declaring import functional
+from engine.tensor.operators.neural.losses import chosen_reduction, reduced
+from engine.tensor.operators.scalar_arithmetic import plus, taken_from
+from engine.tensor.operators.selection import choose
+from engine.tensor.refusals import unsupported_argument
+from engine.tensor.samples import Call, Draw, call
+from engine.tensor.tensor import Operand, Tensor
+
+
+def _floats(count: int) -> Any:
+    def sample(draw: Draw) -> Call:
+        tensors = [draw.tensor(draw.shape or [2], "float32") for _ in range(count)]
+        return call(*tensors, reduction=draw.choice("none", "mean", "sum"))
+
+    return sample
+
+
+@functional(sample=_floats(3))
+def gaussian_nll_loss(
+    input: Tensor, target: Tensor, var: Operand, full: bool = False, eps: float = 1e-6, reduction: str = "mean"
+) -> Tensor:
+    """How unlikely the target is under a normal distribution with this mean and variance."""
+    if not isinstance(var, Tensor):
+        var = input.new_ones(input.shape) * var
+    if has_values(var) and (var < 0).any():
+        raise ValueError("var has negative entry/entries")
+    if var.shape == input.shape[:-1] and input.ndim:
+        var = var.unsqueeze(-1)
+    elif var.ndim != input.ndim or [n for n, own in zip(var.shape, input.shape, strict=True) if n != own] not in (
+        [],
+        [1],
+    ):
+        raise ValueError("var is of incorrect size")
+    chosen_reduction(None, None, reduction)
+    floored = var.clone()
+    with recording(False):  # the gradient is that of the variance as it was given
+        floored.clamp_(min=eps)
+    losses = (floored.log() + (input - target).pow(2) / floored) * 0.5
+    return reduced(losses.add_(math.log(math.tau) / 2) if full else losses, reduction)
+
+
+@functional(sample=_floats(2))
+def poisson_nll_loss(
+    input: Tensor,
+    target: Tensor,
+    log_input: bool = True,
+    full: bool = False,
+    size_average: Any = None,
+    eps: float = 1e-8,
+    reduce: Any = None,
+    reduction: str = "mean",
+) -> Tensor:
+    """How unlikely the counts are at this rate, or log-rate."""
+    if full:
+        unsupported_argument("poisson_nll_loss", "full")
+    reduction = chosen_reduction(size_average, reduce, reduction)
+    evidence = target * (input if log_input else plus(input, eps).log())
+    return reduced((input.exp() if log_input else input) - evidence, reduction)
+
+
+@functional(sample=_floats(2))
+def multilabel_soft_margin_loss(
+    input: Tensor,
+    target: Tensor,
+    weight: Tensor | None = None,
+    size_average: Any = None,
+    reduce: Any = None,
+    reduction: str = "mean",
+) -> Tensor:
+    """The log loss of each class's score, averaged over the classes."""
+    log_chance = FUNCTIONS["torch.nn.functional"]["logsigmoid"]
+    losses = -(target * log_chance(input) + (1 - target) * log_chance(-input))
+    losses = losses if weight is None else losses * weight
+    return reduced(losses.sum(input.ndim - 1) / input.size(-1), chosen_reduction(size_average, reduce, reduction))
+
+
+@functional(sample=_floats(2))
+def hinge_embedding_loss(
+    input: Tensor,
+    target: Tensor,
+    margin: float = 1.0,
+    size_average: Any = None,
+    reduce: Any = None,
+    reduction: str = "mean",
+) -> Tensor:
+    """The distance itself where the target is 1, and what it lacks of `margin` where that is -1."""
+    zeros, lack = input.new_zeros(input.shape), taken_from(margin, input).clamp_min_(0)
+    apart, together = choose(target != 1, lack, zeros), choose(target != -1, input, zeros)
+    return reduced(apart + together, chosen_reduction(size_average, reduce, reduction))
