@@ -44,3 +44,22 @@ def write_until(
     if prod(target._layout.shape):
         update(target, kernel)
         observer.current.wrote(target)
+
+
+def scatter_order(shape: Shape, dim: int, operands: Sequence[Tensor]) -> Array:
+    """The flat positions of an index of this shape, in the order in which a scatter along `dim` visits them.
+
+    The other dims make an elementwise loop. It takes a whole row of that for each step along `dim`, unless `dim` is
+    the last, which is then innermost.
+    """
+    squashed = tuple(1 if d == dim else size for d, size in enumerate(shape))
+    all_strides = [operand._layout.strides or (0,) for operand in operands]
+    order = [d for d in stride_order(squashed, all_strides) if squashed[d] > 1]
+    row = 0 if dim == len(shape) - 1 else min(len(order), 1)
+    while 0 < row < len(order) and all(
+        strides[order[row]] == strides[order[row - 1]] * shape[order[row - 1]] for strides in all_strides
+    ):
+        row += 1
+    inner_to_outer = [*order[:row], dim, *order[row:]]
+    inner_to_outer += [d for d in range(len(shape)) if d not in inner_to_outer]
+    return np.arange(prod(shape)).reshape(shape).transpose(inner_to_outer[::-1]).ravel()

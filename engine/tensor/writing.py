@@ -195,8 +195,11 @@ def _commit(target: Tensor, result: Tensor, recordings: list[Recording], write: 
     return target
 
 
-def in_place(forward: Callable[..., Any], overlap: bool = False) -> Callable[..., Tensor]:
-    """The in-place form of an operator: compute as usual, then write the result over the first argument."""
+def in_place(forward: Callable[..., Any], overlap: bool = False, fills: bool = False) -> Callable[..., Tensor]:
+    """The in-place form of an operator: compute as usual, then write the result over the first argument.
+
+    One that `fills` writes a single value to some elements, and does not touch the rest.
+    """
 
     def overwrite(target: Tensor, /, *args: Any, **kwargs: Any) -> Tensor:
         operands = (*args, *kwargs.values())
@@ -218,7 +221,7 @@ def in_place(forward: Callable[..., Any], overlap: bool = False) -> Callable[...
                 f"output with shape {list(target.shape)} doesn't match the broadcast shape {list(result.shape)}"
             )
         check_castable(result, target)
-        if target._layout.repeats_elements():
+        if target._layout.repeats_elements() or (fills and target._layout.may_overlap()):
             return _commit(target, result, recordings, lambda: update(target, _store_changes, (result,)))
         return _commit(target, result, recordings, lambda: assign(target, result))
 

@@ -21,8 +21,7 @@ RANDOM = "  # random"
 INTERNAL_ERRORS = ("INTERNAL ASSERT FAILED", "Expected a proper Tensor but got None")
 HARMLESS = re.compile(r"\w+ = (torch.tensor\(\[|\[)|del |output, seed =")
 """A line that only makes a tensor or lists things changes nothing else, so nothing else is compared again."""
-WRITES_IN_TILES = re.compile(r"\.(scatter(_add|_reduce)?|index_add)_\(")
-"""What these have written by the time that they meet a stray index is not compared."""
+
 TOLERANCES = {"torch.float64": 1e-6, "torch.float32": 2e-4, "torch.float16": 1e-2, "torch.bfloat16": 6e-2}
 TOLERANCES |= {"torch.complex128": 1e-6, "torch.complex64": 2e-4}
 
@@ -35,6 +34,10 @@ class Difference(AssertionError):
 
 class Refused(Exception):
     """The engine said that it does not support something, which is an honest answer."""
+
+    @classmethod
+    def by(cls, halt):
+        return cls(" ".join(map(str, halt.reason["args"].values())) or halt.reason["key"])
 
 
 def memory_of(real):
@@ -66,11 +69,10 @@ class Twins:
         with warnings.catch_warnings(action="ignore"):
             real_error, our_error = self._attempt(code, self.real), self._attempt(code, self.ours)
             self._agree("error", real_error, our_error)
-            if real_error is not None and real_error[1].startswith("index") and WRITES_IN_TILES.search(line):
-                for _, real, ours in self._values():
-                    if facts.is_tensor(real) and real.untyped_storage().nbytes():
-                        memory_of(real)[:] = ours.untyped_storage().load().view(np.uint8)
-            self._compare_all(known, line)
+            try:
+                self._compare_all(known, line)
+            except Halt as halt:  # reading a view's `grad_fn` can make its node
+                raise Refused.by(halt) from None
         return real_error is None
 
     def tensors(self):
@@ -82,7 +84,7 @@ class Twins:
         try:
             exec(code, names)
         except Halt as halt:
-            raise Refused(" ".join(map(str, halt.reason["args"].values())) or halt.reason["key"]) from None
+            raise Refused.by(halt) from None
         except Exception as error:
             if any(words in str(error) for words in INTERNAL_ERRORS):
                 raise OracleFault from None
@@ -140,7 +142,9 @@ class Twins:
         is_gradient = label.startswith("grad")
         expected, found = (window(memory, ours._layout, ours.dtype) for memory in (theirs, mine))
         if tolerance:
-            expected, found = (side.astype(complex if real.is_complex() else float) for side in (expected, found))
+            if real.is_complex():  # part by part, since one that is infinite would hide the other
+                expected, found = (np.stack([side.real, side.imag], -1) for side in (expected, found))
+            expected, found = expected.astype(float), found.astype(float)
             tolerance = 2 * self.coarsest if is_gradient else tolerance
             scale = np.abs(expected[np.isfinite(expected)]).max(initial=1)
             close = np.allclose(found, expected, tolerance, tolerance * scale, equal_nan=True)

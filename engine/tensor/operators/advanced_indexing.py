@@ -28,10 +28,11 @@ from engine.tensor.operators.scalar_arithmetic import spelled_out
 from engine.tensor.operators.underived import check_can_track
 from engine.tensor.partial_writes import write_until
 from engine.tensor.samples import Call, Draw, call
-from engine.tensor.storage import Array
+from engine.tensor.shared_places import sparing_shared_places
+from engine.tensor.storage import Array, ledger
 from engine.tensor.tensor import Tensor
 from engine.tensor.warning import warn
-from engine.tensor.writing import check_no_overlap, check_writable, finish_write, update
+from engine.tensor.writing import check_no_overlap, check_writable, deferring, finish_write, update
 
 Indices = Sequence[Tensor | None]
 """One entry for each leading dim, None to leave it whole. A mask stands for as many dims as it has."""
@@ -233,6 +234,14 @@ def _placing(target: Tensor, indices: Indices, source: Tensor, accumulate: bool,
     return kernel
 
 
+def _check_order_is_moot(target: Tensor, indices: Indices, source: Tensor) -> None:
+    ledger.overwriting = target
+    try:
+        sparing_shared_places("index_put", target, deferring(index_put, target.detach(), indices, source.detach())[0])
+    finally:
+        ledger.overwriting = None
+
+
 def put(
     target: Tensor, indices: Indices, source: Tensor, accumulate: bool, node: Derivative = index_put_backward
 ) -> Tensor:
@@ -241,6 +250,8 @@ def put(
         warn("Use of index_put_ on expanded tensors is deprecated: one write shows in several places. clone() first.")
     kernel = _placing(target, indices, source, accumulate, in_place=True)
     check_can_track(target._dtype, source, in_place=True)
+    if not accumulate and source.numel() > 1 and target._layout.may_overlap():
+        _check_order_is_moot(target, indices, source)
 
     def record(result: Tensor) -> None:
         node.record(

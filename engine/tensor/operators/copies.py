@@ -217,8 +217,9 @@ def type_(input: Tensor, dtype: Any = None, non_blocking: bool = False) -> Any:
 
 
 @derivative("CopyBackwards")
-def copy_backward(grad: Tensor, needs: Needs) -> Any:
-    return grad.new_zeros(grad.shape) if needs[0] else None, grad
+def copy_backward(grad: Tensor, needs: Needs, source_dtype: DType) -> Any:
+    to_source = converted(grad, source_dtype) if needs[1] and not grad._dtype.is_complex else grad
+    return grad.new_zeros(grad.shape) if needs[0] else None, to_source
 
 
 setattr(copy_backward.node_class, "name", lambda node: "torch::autograd::CopyBackwards")  # noqa: B010
@@ -250,7 +251,9 @@ def copy_(input: Tensor, other: Operand, non_blocking: bool = False) -> Tensor:
         if other._storage._announced:
             observer.current.copied(input, [other], lambda array: np.broadcast_to(array, shape))
 
-    return finish_write(input, lambda result: copy_backward.record(result, (input, other)), write)
+    return finish_write(
+        input, lambda result: copy_backward.record(result, (input, other), source_dtype=other._dtype), write
+    )
 
 
 def overwritten(name: str) -> Callable[[Tensor], Callable[[Tensor], Any]]:

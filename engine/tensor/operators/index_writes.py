@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from engine import observer
 from engine.autograd.derivatives import Needs, derivative
 from engine.autograd.history import gets_gradient
 from engine.layout import Shape, broadcast_shapes, preserved_layout, wrap_dim
@@ -16,13 +17,15 @@ from engine.tensor.dtypes import bool_, int32, int64
 from engine.tensor.kernels import Form, cast, compute, has_values, values
 from engine.tensor.operators.matrix_products import check_expands
 from engine.tensor.operators.scalar_arithmetic import scaled, spelled_out
-from engine.tensor.operators.scattering import Combine, check_sources_apart, overwrite, stray_index
+from engine.tensor.operators.scattering import Combine, check_sources_apart, overwrite, scatter_until_stray, stray_index
 from engine.tensor.operators.underived import check_can_track
 from engine.tensor.partial_writes import write_until
+from engine.tensor.refusals import unsupported
 from engine.tensor.samples import Call, Draw, call
+from engine.tensor.shared_places import may_share_memory, sparing_shared_places
 from engine.tensor.storage import Array, ledger
 from engine.tensor.tensor import Number, Operand, Tensor
-from engine.tensor.writing import check_distinct_elements, in_place
+from engine.tensor.writing import assign, check_distinct_elements, in_place
 
 
 def _with_slices(combine: Combine, input: Tensor, dim: int, index: Tensor, source: Operand, form: Form) -> Tensor:
@@ -31,7 +34,9 @@ def _with_slices(combine: Combine, input: Tensor, dim: int, index: Tensor, sourc
         combine(result, (slice(None),) * dim + (chosen.ravel(),), cast(new, input.dtype))
         return result.reshape(array.shape)
 
-    return compute(kernel, (input, index, source), form, input.dtype)
+    result = compute(kernel, (input, index, source), form, input.dtype)
+    name = "index_copy" if combine is overwrite else "index_add"
+    return sparing_shared_places(name, input, result) if isinstance(source, Tensor) and source.ndim else result
 
 
 def _length(tensor: Tensor, dim: int) -> int:
@@ -56,6 +61,15 @@ def _write_until_stray(input: Tensor, dim: int, index: Tensor, source: Operand, 
     strides += [source.stride()] if isinstance(source, Tensor) and source.ndim else []
     new = source if isinstance(source, Tensor) else cast(source, input.dtype)
     write_until(strays, input, (*[slice(None)] * dim, picks % size), new, strides)
+
+
+def _add_until_stray(add: Combine, input: Tensor, dim: int, index: Tensor, source: Tensor) -> None:
+    if ledger.overwriting is input and input.ndim:
+        picks = values(index).ravel()
+        done = int(((picks < 0) | (picks >= input.shape[dim])).argmax())
+        reached = index.reshape(-1)[:done], source.detach().narrow(dim, 0, done)
+        assign(input, _with_slices(add, input, dim, *reached, input.shape))
+        observer.current.wrote(input)
 
 
 def _slice_shape(tensor: Tensor, dim: int) -> Shape:
@@ -100,13 +114,17 @@ def index_add(input: Tensor, dim: int, index: Tensor, source: Tensor, *, alpha: 
             f"source tensor shape must match self's but for dim {dim}: {list(source.shape)}, {list(input.shape)}"
         )
     check_sources_apart(input, index, source)
-    if (input.numel() or input.ndim < 2) and (stray := stray_index(index, 0, _length(input, dim))) is not None:
-        if input.ndim > 1 and dim in (0, input.ndim - 1) and alpha == 1 and index.dtype is int64:  # done as a scatter
-            raise RuntimeError(f"index {stray} is out of bounds for dimension {dim} with size {input.shape[dim]}")
-        raise IndexError("index out of range in self")
 
     def add(array: Array, places: Any, new: Array) -> None:
         np.add.at(array, places, cast(alpha, input.dtype) * new)
+
+    if (input.numel() or input.ndim < 2) and (stray := stray_index(index, 0, _length(input, dim))) is not None:
+        if input.ndim > 1 and dim in (0, input.ndim - 1) and alpha == 1 and index.dtype is int64:  # done as a scatter
+            spread = index.contiguous().as_strided(source.shape, [int(d == dim) for d in range(input.ndim)])
+            scatter_until_stray(np.add.at, input, dim, spread, source)
+            raise RuntimeError(f"index {stray} is out of bounds for dimension {dim} with size {input.shape[dim]}")
+        _add_until_stray(add, input, dim, index, source)
+        raise IndexError("index out of range in self")
 
     saved = {"index": index, "source": source} if gets_gradient(source) else {"index": None, "source": None}
     result = _with_slices(add, input, dim, index, source, input.shape)
@@ -184,7 +202,7 @@ def _index_fill(input: Tensor, dim: int, index: Tensor, value: Operand) -> Tenso
 
 
 @operator(
-    inplace=in_place(_index_fill, overlap=True),
+    inplace=in_place(_index_fill, overlap=True, fills=True),
     sample=lambda draw: call(*_slices_sample(draw).args[:3], draw.choice(draw.number(), draw.tensor(()))),
 )
 def index_fill(input: Tensor, dim: int, index: Tensor, value: Operand) -> Tensor:
@@ -214,11 +232,13 @@ def _masked_scatter_in_place(input: Tensor, mask: Tensor, source: Tensor) -> Ten
     check_distinct_elements(input)
     if source.dtype is input.dtype:  # a wrong dtype is reported first
         check_expands(mask, input.shape)
+    if input.numel() > 1 and any(may_share_memory(input, part) for part in (mask, source) if part is not input):
+        unsupported("masked_scatter_(<an operand that shares the tensor's memory>)")  # it is read while it is written
     return masked_scatter(input, mask, source)
 
 
 @operator(
-    inplace=in_place(_masked_scatter_in_place),
+    inplace=in_place(_masked_scatter_in_place, overlap=True),
     sample=lambda draw: call(draw.x, draw.broadcastable("bool"), draw.tensor((2, *draw.shape))),
 )
 def masked_scatter(input: Tensor, mask: Tensor, source: Tensor) -> Tensor:
@@ -242,5 +262,5 @@ def masked_scatter(input: Tensor, mask: Tensor, source: Tensor) -> Tensor:
         np.place(result, np.broadcast_to(chosen, shape), new)
         return result
 
-    result = compute(kernel, (input, mask, source), shape, input.dtype)
+    result = sparing_shared_places("masked_scatter", input, compute(kernel, (input, mask, source), shape, input.dtype))
     return masked_scatter_backward.record(result, (input, source), mask=mask, source_sym_sizes=source.shape)

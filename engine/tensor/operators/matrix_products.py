@@ -19,6 +19,7 @@ from engine.tensor.operators.scalar_arithmetic import scaled
 from engine.tensor.operators.underived import check_can_track
 from engine.tensor.refusals import unsupported
 from engine.tensor.samples import Call, Draw, Sample, call
+from engine.tensor.shared_places import may_share_memory, sparing_shared_places
 from engine.tensor.storage import Array, ledger
 from engine.tensor.tensor import Number, Tensor
 from engine.tensor.writing import grow
@@ -64,11 +65,6 @@ def _check_added(input: Tensor, shape: Shape) -> None:
     check_expands(input, shape)
 
 
-def _may_share_memory(first: Tensor, second: Tensor) -> bool:
-    ours, theirs = first._layout, second._layout
-    return first._storage is second._storage and ours.offset < theirs.extent and theirs.offset < ours.extent
-
-
 def _added_product(
     routine: str, input: Tensor, left: Tensor, right: Tensor, shape: Shape, beta: Number, alpha: Number
 ) -> Tensor:
@@ -76,7 +72,7 @@ def _added_product(
     _check_added(input, shape)
     if ledger.overwriting is input and input._layout.repeats_elements():
         unsupported("expand(...).addmm_")  # PyTorch does not always refuse, and its result is then arbitrary
-    if ledger.overwriting is input and any(_may_share_memory(input, factor) for factor in (left, right)):
+    if ledger.overwriting is input and any(may_share_memory(input, factor) for factor in (left, right)):
         unsupported("addmm_(<a factor that shares the tensor's memory>)")  # it is read while it is being written
     dtype = left._dtype
     if right.ndim == 1 and not left.numel() and beta != 0:  # PyTorch only scales `input`, and does not broadcast it
@@ -96,7 +92,7 @@ def _added_product(
         product = product if alpha == 1 else cast(alpha, dtype) * product
         return product if beta == 0 else product + (bias if beta == 1 else cast(beta, dtype) * bias)
 
-    return _product(routine, left, right, shape, kernel, input)
+    return sparing_shared_places("addmm", input, _product(routine, left, right, shape, kernel, input))
 
 
 def opposites(left_name: str, left: Tensor, right_name: str, right: Tensor) -> dict[str, Tensor | None]:

@@ -118,6 +118,12 @@ _EDGE_NODES = {
 }
 
 
+def _named_sizes(sizes: Shape, mode: str) -> str:
+    """Spaced as each of PyTorch's errors spaces them."""
+    template = ("W: {}", "H: {}, W: {}" + " " * (mode == "replicate"), "D: {} H: {}, W: {}")[len(sizes) - 1]
+    return template.format(*sizes)
+
+
 def _pad_from_edges(input: Tensor, pad: Sequence[int], mode: str) -> Tensor:
     sizes, margins, count = input._layout.shape, _margins(pad, input.ndim), len(pad) // 2
     if 0 in sizes[-count - 1 :]:
@@ -130,7 +136,9 @@ def _pad_from_edges(input: Tensor, pad: Sequence[int], mode: str) -> Tensor:
             )
     shape = _padded_shape(sizes, margins)
     if max(shape[-count:]) < 1:
-        raise RuntimeError(f"input (W: {sizes[-1]}) is too small. Calculated output shape: {list(shape)}")
+        raise RuntimeError(f"input ({_named_sizes(sizes[-count:], mode)}) is too small to pad to {list(shape)}")
+    if (mode, count) == ("reflect", 2) and min(shape) < 0 and 0 not in shape:
+        raise RuntimeError("numel: integer multiplication overflow")
 
     checked_sizes("pad", shape)
     kernel = "reflection" if mode == "reflect" else "replication"

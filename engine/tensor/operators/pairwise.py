@@ -11,7 +11,7 @@ from engine.autograd.derivatives import Needs, derivative
 from engine.autograd.history import gets_gradient
 from engine.autograd.mode import mode
 from engine.tensor.declare import operator
-from engine.tensor.dtype_checks import FLOATS, INTEGERS, NUMBERS, check_fits, restricted
+from engine.tensor.dtype_checks import FLOATS, INTEGERS, NUMBERS, check_fits, refused_in_place, restricted
 from engine.tensor.dtypes import FROM_NUMPY, floating, result_type
 from engine.tensor.kernels import cast, elementwise, rounded
 from engine.tensor.operators.comparisons import with_a_tensor
@@ -111,7 +111,7 @@ def copysign(input: Tensor, other: Operand) -> Tensor:
         result,
         inputs,
         result=result,
-        self=input if gets_gradient(input) else None,
+        self=input if len(inputs) == 1 or gets_gradient(input) else None,
         other_sizes=inputs[-1].shape,
         other_dtype=inputs[-1].dtype,
     )
@@ -185,8 +185,10 @@ def _with_two_more(draw: Draw) -> Call:
 
 def _added(name: str, combine: Callable[..., Any], operands: Sequence[Tensor], value: Number) -> Tensor:
     dtype = result_type(*operands)
-    check_fits(value, FROM_NUMPY[dtype.working])
-    return restricted(NUMBERS, f"{name}_cpu_out", lambda x, a, b: x + combine(cast(value, dtype) * a, b), *operands)
+    result = restricted(NUMBERS, f"{name}_cpu_out", lambda x, a, b: x + combine(cast(value, dtype) * a, b), *operands)
+    if not refused_in_place(result.shape, dtype):
+        check_fits(value, FROM_NUMPY[dtype.working])
+    return result
 
 
 @derivative("AddcmulBackward0")

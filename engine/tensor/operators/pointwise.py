@@ -10,6 +10,7 @@ import ml_dtypes
 import numpy as np
 
 from engine.autograd.derivatives import Needs, derivative
+from engine.autograd.mode import recording
 from engine.layout import preserved_layout
 from engine.tensor.declare import member, operator
 from engine.tensor.dtype_checks import ANY, FLOATS, NUMBERS, Categories, require
@@ -20,7 +21,7 @@ from engine.tensor.operators.constructors import zeros_like
 from engine.tensor.operators.scalar_arithmetic import known_zeros, minus, plus, taken_from, times
 from engine.tensor.operators.underived import without_derivative
 from engine.tensor.samples import call
-from engine.tensor.storage import Array
+from engine.tensor.storage import Array, ledger
 from engine.tensor.tensor import Tensor
 from engine.tensor.vector_loops import split_by_register
 from engine.tensor.writing import check_distinct_elements, in_place
@@ -50,7 +51,7 @@ def pointwise(
 
     def forward(input: Tensor) -> Tensor:
         dtype = floating(input._dtype) if keeps is None else require(keeps, routine, input._dtype)
-        if name in ("deg2rad", "rad2deg"):  # they are computed into an `empty_like`
+        if name in ("deg2rad", "rad2deg") and ledger.overwriting is not input:  # they are computed into an `empty_like`
             result = compute(lambda x: kernel(cast(x, dtype)), [input], preserved_layout(input._layout), dtype)
         elif name == "rsqrt" and dtype is bfloat16:  # outside a register, the root is rounded too
             result = split_by_register(lambda x: 1 / rounded(np.sqrt(x), dtype), kernel, input)
@@ -59,7 +60,9 @@ def pointwise(
         return backward.record(result, [input], **{what: input if what == "self" else result for what in saves})
 
     def underived(input: Tensor) -> Tensor:
-        return in_place_backward.record(forward(input.detach()), [input])
+        with recording(False):
+            result = forward(input)
+        return in_place_backward.record(result, [input])
 
     in_place_backward = without_derivative(f"inplace version of {name}", f"{name.title()}Backward1")
     forward.__doc__ = summary

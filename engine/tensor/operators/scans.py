@@ -20,6 +20,7 @@ from engine.tensor.operators.reductions import has_zeros
 from engine.tensor.operators.scalar_arithmetic import zeroed
 from engine.tensor.results import NamedResult, named_result
 from engine.tensor.samples import along_a_dim, call
+from engine.tensor.shared_places import sparing_shared_places
 from engine.tensor.storage import Array
 from engine.tensor.tensor import Tensor
 from engine.tensor.writing import check_distinct_elements, in_place
@@ -39,7 +40,7 @@ def _keeping_dtype(name: str) -> Any:
             raise RuntimeError(f"Expected out tensor to have dtype {dtype}, but it has {input.dtype}")
         result = getattr(input, name)(dim, dtype=input.dtype)
         check_distinct_elements(input)
-        return result
+        return sparing_shared_places(name, input, result)
 
     return in_place(forward, overlap=True)
 

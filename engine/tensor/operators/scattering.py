@@ -2,27 +2,31 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from math import prod
 from typing import Any
 
 import numpy as np
 
+from engine import observer
 from engine.autograd.derivatives import Needs, derivative
 from engine.autograd.history import gets_gradient
 from engine.layout import wrap_dim
 from engine.tensor.declare import operator
 from engine.tensor.dtype_checks import NUMBERS, check_fits, require
-from engine.tensor.dtypes import bool_, int32, int64
+from engine.tensor.dtypes import INTEGRAL, DType, bool_, int32, int64
 from engine.tensor.kernels import cast, compute, has_values, values
 from engine.tensor.operators.constructors import zeros_like
 from engine.tensor.operators.selection import choose
 from engine.tensor.operators.underived import record_underived
+from engine.tensor.partial_writes import scatter_order
 from engine.tensor.refusals import unsupported
 from engine.tensor.samples import Call, Draw, call
+from engine.tensor.shared_places import sparing_shared_places
 from engine.tensor.storage import Array, ledger
-from engine.tensor.tensor import Operand, Tensor
-from engine.tensor.writing import assign, check_distinct_elements, check_no_overlap
+from engine.tensor.tensor import Number, Operand, Tensor
+from engine.tensor.writing import assign, check_distinct_elements, check_no_overlap, update
 
 Combine = Callable[[Array, Any, Any], None]
 """Puts values into an array at some places, as `np.add.at` does."""
@@ -49,7 +53,29 @@ def check_sources_apart(input: Tensor, *sources: Operand) -> None:
             check_no_overlap(input, source, same_is_fine=False)
 
 
-def _check_scatter(input: Tensor, dim: int, index: Tensor, src: Operand) -> None:
+def scatter_until_stray(combine: Combine, input: Tensor, dim: int, index: Tensor, src: Operand) -> None:
+    """What a scatter in place has written when it meets a stray index. For 16-bit floats it works in a copy."""
+    tensors = [part for part in (input, src, index) if isinstance(part, Tensor)]
+    if ledger.overwriting is not input or input.dtype.working != input.dtype.numpy or not input.numel():
+        return
+    if combine is not overwrite and isinstance(src, Tensor) and _goes_by_rows(input, dim, index, src):
+        return  # that kernel looks at all the indices first
+
+    def kernel(memory: Array, chosen: Array, new: Any) -> None:
+        memory, chosen = np.atleast_1d(memory), np.atleast_1d(chosen)
+        visits = scatter_order(chosen.shape, dim, tensors)
+        picks = chosen.ravel()[visits]
+        done = ((picks < 0) | (picks >= memory.shape[dim])).argmax()
+        places = list(np.unravel_index(visits[:done], chosen.shape))
+        new = np.atleast_1d(new)[tuple(places)] if isinstance(src, Tensor) else cast(new, input.dtype)
+        places[dim] = picks[:done]
+        combine(memory, tuple(places), new)
+
+    update(input, kernel, (index, src))
+    observer.current.wrote(input)
+
+
+def _check_scatter(input: Tensor, dim: int, index: Tensor, src: Operand, until_stray: Callable[[], None]) -> None:
     if index.numel() and index.dtype not in (int32, int64):
         raise RuntimeError(f"scatter(): Expected dtype int32/int64 for index, not {index.dtype.label}")
     if isinstance(src, Tensor) and src.dtype is not input.dtype:
@@ -77,21 +103,32 @@ def _check_scatter(input: Tensor, dim: int, index: Tensor, src: Operand) -> None
     if not isinstance(src, Tensor) and (stray is None or stray != values(index).flat[0]):
         check_fits(src, input.dtype)  # it is converted for each element, once the index has been checked
     if stray is not None:
+        until_stray()
         raise RuntimeError(f"index {stray} is out of bounds for dimension {dim} with size {sizes[dim]}")
 
 
-def _misplaces(input: Tensor, dim: int, index: Tensor, src: Tensor) -> bool:
+def _goes_by_rows(input: Tensor, dim: int, index: Tensor, src: Tensor) -> bool:
     """With an expanded index PyTorch combines whole rows, and takes the input's rows to be as long as the index's."""
     (shape, strides, _), rest = index._layout, index._layout.shape[1:]
     expanded = strides[:1] == (1,) and all(step <= (size == 1) for size, step in zip(rest, strides[1:], strict=True))
     packed = input.is_contiguous() or ledger.overwriting is not input
     by_rows = expanded and not dim and input.dtype.is_floating_point and packed and src.is_contiguous()
-    return bool(by_rows and shape[0] and prod(rest) >= 16 and src.shape[1:] == rest != input.shape[1:])
+    return bool(by_rows and shape[0] and prod(rest) >= 16 and src.shape[1:] == rest)
 
 
-def _scattered(combine: Combine, input: Tensor, dim: int, index: Tensor, src: Operand) -> Tensor:
-    _check_scatter(input, dim, index, src)
-    if combine is not overwrite and isinstance(src, Tensor) and _misplaces(input, dim, index, src):
+def _scattered(
+    combine: Combine,
+    input: Tensor,
+    dim: int,
+    index: Tensor,
+    src: Operand,
+    first_pass: tuple[Combine, Operand] | None = None,
+) -> Tensor:
+    """`first_pass` is what PyTorch scatters first, and so what meets a stray index, where that is something else."""
+    first_combine, first_src = first_pass or (combine, src)
+    _check_scatter(input, dim, index, src, lambda: scatter_until_stray(first_combine, input, dim, index, first_src))
+    by_rows = combine is not overwrite and isinstance(src, Tensor) and _goes_by_rows(input, dim, index, src)
+    if by_rows and index.shape[1:] != input.shape[1:]:
         unsupported("scatter_add(<an expanded index with shorter rows than the input's>)")
 
     def kernel(array: Array, chosen: Array, new: Any) -> Array:
@@ -103,7 +140,7 @@ def _scattered(combine: Combine, input: Tensor, dim: int, index: Tensor, src: Op
             combine(result, tuple(places), new)
         return result.reshape(array.shape)
 
-    return compute(kernel, (input, index, src), input.shape, input.dtype)
+    return sparing_shared_places("scatter", input, compute(kernel, (input, index, src), input.shape, input.dtype))
 
 
 def _scatter_gradients(grad: Tensor, needs: Needs, dim: int, index: Tensor) -> Any:
@@ -172,6 +209,15 @@ _REDUCERS: dict[str, np.ufunc] = {
 }
 
 
+def _neutral(reduce: str, dtype: DType) -> Number:
+    """What leaves no mark on a reduction."""
+    if reduce not in ("amax", "amin"):
+        return int(reduce == "prod")
+    if dtype.category == INTEGRAL:
+        return int(np.iinfo(dtype.numpy).min if reduce == "amax" else np.iinfo(dtype.numpy).max)
+    return reduce == "amin" if dtype is bool_ else -math.inf if reduce == "amax" else math.inf
+
+
 def _reducing(reduce: str, include_self: bool) -> Combine:
     def combine(array: Array, places: Any, new: Array) -> None:
         if not include_self:  # start from something that leaves no mark
@@ -237,7 +283,11 @@ def scatter_reduce(
     dim, reduce = wrap_dim(dim, input.ndim), {"max": "amax", "min": "amin"}.get(reduce, reduce)
     if reduce not in _REDUCERS:
         raise RuntimeError(f"reduce argument must be either {', '.join(_REDUCERS)}, not {reduce}")
-    result = _scattered(_reducing(reduce, include_self), input, dim, index, src)
+    if reduce == "mean" and input.dtype is bool_ and include_self and index.numel():
+        _check_scatter(input, dim, index.new_zeros(index.shape) if input.numel() else index, src, lambda: None)
+        require(NUMBERS, "scatter_gather_tensor_cpu_reduce_mean", input.dtype)  # before it looks at an index
+    first_pass = (_REDUCERS[reduce].at, src) if include_self else (overwrite, _neutral(reduce, input.dtype))
+    result = _scattered(_reducing(reduce, include_self), input, dim, index, src, first_pass)
     if reduce == "mean":
         if input.dtype is bool_ and ledger.overwriting is input and not include_self:  # it clears them, then fails
             assign(input, _scattered(overwrite, input, dim, index, False))

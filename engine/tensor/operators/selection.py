@@ -96,7 +96,7 @@ def _masked_fill_sample(draw: Draw) -> Call:
     return call(draw.x, draw.broadcastable("bool"), draw.choice(draw.number(), -float("inf"), draw.tensor(())))
 
 
-@operator(inplace=in_place(_masked_fill, overlap=True), sample=_masked_fill_sample)
+@operator(inplace=in_place(_masked_fill, overlap=True, fills=True), sample=_masked_fill_sample)
 def masked_fill(input: Tensor, mask: Tensor, value: Operand) -> Tensor:
     """A contiguous copy with `value` where the mask is true."""
     return _masked_fill(input, mask, value)

@@ -13,7 +13,7 @@ from engine.tensor.budget import FREE_BELOW, budget
 from engine.tensor.declare import operator
 from engine.tensor.dtype_checks import NUMBERS, require
 from engine.tensor.dtypes import INTEGRAL, bool_, int32, int64, result_type
-from engine.tensor.kernels import Form, Kernel, compute, compute_many
+from engine.tensor.kernels import Form, Kernel, compute, compute_many, rounded
 from engine.tensor.operators.extremes import SORTING_COST, Picker, to_the_picked
 from engine.tensor.refusals import unsupported
 from engine.tensor.results import NamedResult, named_result
@@ -189,13 +189,14 @@ def searchsorted(
         raise RuntimeError(
             "torch.searchsorted(): boundaries tensor should be 1 dimension, or match the input but for its last"
         )
+    common = result_type(sorted_sequence, input)
     if sorted_sequence.numel() and prod(shape):
-        require(NUMBERS, "searchsorted_out_cpu", result_type(sorted_sequence, input))
+        require(NUMBERS, "searchsorted_out_cpu", common)
     beyond = np.greater if right or side == "right" else np.greater_equal
 
     def kernel(sequences: Array, wanted: Array) -> Array:
         """A bisection of each row for each value, which also answers as PyTorch does when a row is not sorted."""
-        length = sequences.shape[-1]
+        sequences, wanted, length = rounded(sequences, common), rounded(wanted, common), sequences.shape[-1]
         wanted = np.reshape(wanted, (*sequences.shape[:-1], -1))
         low, high = np.zeros(wanted.shape, int), np.full(wanted.shape, length)
         while (searching := low < high).any():

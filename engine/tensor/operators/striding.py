@@ -221,7 +221,7 @@ def through_strides(grad: Tensor, source: Layout, view: Layout) -> Tensor:
     count = max(source.extent, view.extent)
     buffer = grad.new_zeros(count)
     if view.may_overlap():
-        buffer.index_put_((_place_tensor(view, count, grad),), grad.reshape(-1), accumulate=True)
+        buffer.index_add_(0, _place_tensor(view, count, grad), grad.reshape(-1))
     else:
         as_strided(buffer, *view).copy_(grad)
     if source.may_overlap():

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -17,9 +18,17 @@ from engine.tensor.operators.matrix_products import shaped
 from engine.tensor.operators.reducing import accumulating
 from engine.tensor.operators.scalar_arithmetic import zeroed
 from engine.tensor.samples import call
+from engine.tensor.shared_places import sparing_shared_places
 from engine.tensor.storage import ledger
 from engine.tensor.tensor import Tensor
 from engine.tensor.writing import check_distinct_elements, in_place
+
+
+def _has_packed_batches(matrices: Tensor) -> bool:
+    """Whether one stride leads from each matrix to the next. The first dim may be expanded."""
+    shape, strides, _ = matrices._layout
+    first = int(shape[0] == 1 or strides[0] == 0)
+    return len(shape) <= 3 or all(strides[dim] == prod(shape[dim + 1 :]) for dim in range(first, len(shape) - 2))
 
 
 def _declare_triangle(name: str, side: str) -> None:
@@ -29,9 +38,11 @@ def _declare_triangle(name: str, side: str) -> None:
     def triangle(input: Tensor, diagonal: int = 0) -> Tensor:
         if input.ndim < 2:
             raise RuntimeError(f"{name}: input tensor must have at least 2 dimensions")
-        if ledger.overwriting is input and input.ndim > 3:  # it is then computed apart and copied back
+        is_direct = ledger.overwriting is not input or _has_packed_batches(input)
+        if not is_direct:  # it is then computed apart and copied back
             check_distinct_elements(input)
         result = compute(lambda x: keep(x, diagonal), [input], input.shape, input.dtype)
+        result = sparing_shared_places(name, input, result) if is_direct else result
         return backward.record(result, [input], diagonal=diagonal)
 
     def indices(row: int, col: int, offset: int = 0, *, dtype: DType | None = None, device: Any = None) -> Tensor:

@@ -22,7 +22,16 @@ from engine.tensor.tensor import Tensor
 
 unfold_backward = linear_derivative("Im2ColBackward0", transpose="Col2ImBackward0", keeps_format=False)
 fold_backward = linear_derivative("Col2ImBackward0", transpose="Im2ColBackward0", keeps_format=False)
-pixel_shuffle_backward = linear_derivative("PixelShuffleBackward0", True, "PixelUnshuffleBackward0")
+
+
+def _check_filled(grad: Tensor) -> None:
+    if not grad.numel():  # PyTorch leaves its shape as it is, and then rejects it
+        unsupported("pixel_shuffle(<an empty tensor>).backward()")
+
+
+pixel_shuffle_backward = linear_derivative(
+    "PixelShuffleBackward0", True, "PixelUnshuffleBackward0", check=_check_filled
+)
 pixel_unshuffle_backward = linear_derivative("PixelUnshuffleBackward0", True, "PixelShuffleBackward0")
 
 
