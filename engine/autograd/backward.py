@@ -179,7 +179,7 @@ def conform(name: str, edges: Sequence[Edge], grads: Sequence[Tensor | None]) ->
             conformed.append(None)
             continue
         shape, dtype, device = expected
-        if grad._dtype.is_complex:
+        if grad._dtype.is_complex or dtype.is_complex:
             if mode.grad_enabled:
                 unsupported("create_graph=True, <complex>")
             grad = grad if dtype.is_complex else grad.real

@@ -25,7 +25,7 @@ _IN_FLOAT32 = _names("""
     cholesky cosine_embedding_loss cross_entropy eigvalsh grid_sample huber_loss inv inverse kl_div l1_loss
     margin_ranking_loss max_pool3d max_unpool2d mse_loss nll_loss pinverse prod qr quantile smooth_l1_loss solve svdvals
     trace triplet_margin_loss fft fft2 fftn ifft ifft2 ifftn irfft irfft2 irfftn polar rfft rfft2 rfftn stft
-    view_as_complex cholesky_solve ctc_loss hinge_embedding_loss poisson_nll_loss
+    view_as_complex cholesky_inverse cholesky_solve ctc_loss hinge_embedding_loss poisson_nll_loss
 """)
 _WIDEST = _names("cat concat concatenate index_copy stack")
 _COMPOSED = _names("einsum gaussian_nll_loss multilabel_soft_margin_loss")

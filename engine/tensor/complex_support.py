@@ -17,16 +17,17 @@ _VIEWS = """
 """
 _COPIES = """
     bfloat16 bool cat cdouble cfloat clone concat concatenate conj_physical constant_pad_nd contiguous copy_ cpu cuda
-    double flip float gather half hstack index_add_ index_put index_put_ index_select int long masked_fill_ pad repeat
-    repeat_interleave resolve_conj resolve_neg roll scatter_add_ stack tile to type type_as vstack zero_
+    diag diag_embed double flip float gather half hstack index_add_ index_put index_put_ index_select int long
+    masked_fill_ pad repeat repeat_interleave resolve_conj resolve_neg roll scatter_add_ stack tile to type type_as
+    vstack zero_
 """
 _CONSTRUCTORS = """
     empty empty_like empty_strided eye frombuffer new_empty new_empty_strided new_ones new_zeros ones ones_like rand
     rand_like randn randn_like zeros zeros_like
 """
 _MATHEMATICS = """
-    abs absolute allclose angle bmm dot einsum equal exp isclose log masked_fill matmul mean mm mv neg negative outer
-    pow reciprocal sqrt square sum sum_to_size
+    abs absolute allclose angle bmm cumsum dot einsum equal exp isclose kron log masked_fill matmul mean mm mv neg
+    negative outer pow reciprocal sqrt square sum sum_to_size norm tensordot trace
 """
 _TRANSFORMS = "fft fft2 fftn fftshift ifft ifft2 ifftn ifftshift irfft irfft2 irfftn istft rfft rfft2 rfftn"
 _QUESTIONS = """
@@ -82,6 +83,7 @@ def complex_form(
         name not in TAKE_TENSORS
         or (module == "torch.nn.functional" and name != "pad")
         or (name == "pow" and sum(isinstance(each, Tensor) for each in numbers) > 1)
+        or ((name.endswith("_") or name == "new_tensor") and getattr(args[0] if args else None, "_conjugated", False))
         or complex in map(type, numbers)
         or any(kwargs.get(keyword) is not None for keyword in _ONLY_FOR_REAL)
     ):

@@ -15,6 +15,7 @@ from engine.tensor.budget import MAX_ELEMENTS, budget
 from engine.tensor.devices import CPU, META, Device
 from engine.tensor.dtypes import FLOATING, INTEGRAL, DType, result_type
 from engine.tensor.overlapping import in_sequence
+from engine.tensor.refusals import unsupported
 from engine.tensor.storage import Array, Recipe, Storage, ledger
 from engine.tensor.tensor import Operand, Tensor, new_tensor
 
@@ -161,6 +162,8 @@ def compute_many(
             for tensor, computed in zip(tensors, [0] * len(tensors) if empty else kernel(*arrays), strict=True):
                 buffer = np.zeros(tensor._storage._count, tensor._dtype.numpy)
                 store(window(buffer, tensor._layout, tensor._dtype), computed)
+                if widen and tensor._dtype.is_complex and not np.isfinite(buffer).all():
+                    unsupported("<a complex result that is inf or NaN>")  # which of the two depends on the kernel
                 tensor._storage.hold(buffer)
     else:
         note_lack(tensors, operands)

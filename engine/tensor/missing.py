@@ -27,3 +27,9 @@ def refuse_missing(cls: type, real_name: str) -> None:
     for name in names_in(real_name) or ():
         if not hasattr(cls, name):
             setattr(cls, name, Missing(f"{real_name.removeprefix('torch.')}.{name}"))
+
+
+def refuse_members(cls: type, spoken: str, names: str) -> None:
+    """For a class that the list of real names does not cover."""
+    for name in names.split():
+        setattr(cls, name, Missing(f"{spoken}.{name}"))

@@ -8,6 +8,7 @@ from engine.tensor.calls import one_operator
 from engine.tensor.dtypes import float16, float32
 from engine.tensor.filling import filled
 from engine.tensor.kernels import has_values
+from engine.tensor.missing import refuse_members
 from engine.tensor.refusals import unsupported
 from engine.tensor.storage import ledger
 from engine.tensor.tensor import Tensor
@@ -123,3 +124,7 @@ class GradScaler:
 def _unscale(grads: list[Tensor], scale: float) -> list[bool]:
     """It leaves the versions alone. A gradient without values is taken to be finite."""
     return [not has_values(grad.data.mul_(1 / scale)) or bool(grad.isfinite().all()) for grad in grads]
+
+
+refuse_members(GradScaler, "GradScaler", "get_backoff_factor get_growth_factor get_growth_interval")
+refuse_members(GradScaler, "GradScaler", "set_backoff_factor set_growth_factor set_growth_interval")

@@ -8,13 +8,15 @@ import numpy as np
 
 from engine.autograd.derivatives import Needs, derivative
 from engine.autograd.history import gets_gradient, view_of
-from engine.layout import Layout, preserved_layout
+from engine.layout import Layout, Shape, preserved_layout
 from engine.tensor.complex_support import COMPLEX_FORMS
 from engine.tensor.declare import FUNCTIONS, operator, query
 from engine.tensor.dtypes import DType, float16, float32, float64, floating
 from engine.tensor.kernels import Kernel, compute, elementwise
 from engine.tensor.operators.constructors import zeros_like
 from engine.tensor.operators.copies import clone, contiguous
+from engine.tensor.operators.reducing import Reduction, unsqueezed
+from engine.tensor.operators.selection import choose
 from engine.tensor.operators.slicing import select
 from engine.tensor.refusals import unsupported
 from engine.tensor.samples import Call, Draw, call
@@ -217,14 +219,37 @@ def _magnitude(input: Tensor) -> Tensor:
     return magnitude_backward.record(result, [input], self=input)
 
 
-COMPLEX_FORMS.update(abs=_magnitude, absolute=_magnitude)
+@derivative("LinalgVectorNormBackward0")
+def length_backward(
+    grad: Tensor, needs: Needs, self: Tensor, result: Tensor, dim: Shape, keepdim: bool, ord: int
+) -> Any:
+    grad, length = (unsqueezed(tensor, dim, keepdim, self.ndim) for tensor in (grad, result))
+    return grad * elementwise(lambda z, whole: np.where(whole == 0, 0, z / whole), self, length)
+
+
+def _length(input: Tensor, order: Any = None, dim: Any = None, keepdim: bool = False, **named: Any) -> Tensor:
+    """The Euclidean norm. An order of 2 means another one to `linalg.norm` of a matrix, so that is left out."""
+    order = named.pop("p", named.pop("ord", order))
+    count = input.ndim if dim in (None, ()) else np.size(dim)
+    euclidean = (order is None and (dim is None or count < 3)) or (order, count) in ((2, 1), ("fro", 2))
+    if not euclidean or any(named.values()) or not input._dtype.is_complex:
+        unsupported(f"norm(<complex>, {order!r}, dim={dim})")
+    reduction = Reduction(input, dim, keepdim)
+    result = reduction.run(lambda array, axes: np.sqrt((np.abs(array) ** 2).sum(axes)), input._dtype.to_real())
+    return length_backward.record(
+        result, [input], self=input, result=result, dim=reduction.dims, keepdim=keepdim, ord=2
+    )
+
+
+COMPLEX_FORMS.update(abs=_magnitude, absolute=_magnitude, norm=_length)
 
 
 @derivative("AngleBackward0")
 def angle_backward(grad: Tensor, needs: Needs, self: Tensor) -> Tensor:
     if not self._dtype.is_complex:
         return zeros_like(self)
-    return elementwise(lambda z, g: np.where(z == 0, 0, g * z / np.abs(z) ** 2 * 1j), self, grad)
+    at_zero, squares = self == 0, self.abs().pow(2)
+    return choose(at_zero, self.new_zeros(()), grad * self / squares.masked_fill_(at_zero, 1) * 1j)
 
 
 @operator(sample=lambda draw: draw.choice(call(draw.x), a_complex_tensor(draw)))

@@ -167,6 +167,8 @@ def asarray(
         raise ValueError("can't alias this object as a tensor of that dtype and device: it takes a copy")
     if copy and shared:
         result = result.clone()
+    if requires_grad is False and result._grad_fn:
+        return result.detach_()
     return result if requires_grad is None or result._grad_fn else result.requires_grad_(requires_grad)
 
 

@@ -63,8 +63,6 @@ def _scaled(sums: Array, length: int, scaling: int) -> Array:
 
 
 def _transformed(kernel: Kernel, input: Tensor, layout: Layout, dtype: DType) -> Tensor:
-    if 0 in layout.shape:
-        unsupported("torch.fft(<an empty batch>)")  # MKL fails
     return compute(lambda array: kernel(_widened(array)), [input], layout, dtype, work=4 * layout.numel)
 
 
@@ -174,15 +172,21 @@ def _transform(kind: str, rank: str, input: Tensor, s: Dims | None, dim: Dims | 
     if kind == "rfft" and input._dtype.is_complex:
         raise RuntimeError(f"{'rfftn expects a real-valued' if rank else 'rfft expects a real'} input tensor")
     dtype = floating(input._dtype)
-    if dtype.itemsize == 2:
+    if dtype.itemsize == 2 and not rank:
         raise RuntimeError(f"Unsupported dtype {dtype.label}")
     dims, sizes = _dims_and_sizes(input, s, dim)
+    if dtype.itemsize == 2:  # PyTorch now checks the sizes first
+        if min(sizes) < 2:
+            unsupported(f"torch.fft.{kind}{rank}({dtype}, s={sizes})")
+        raise RuntimeError(f"Unsupported dtype {dtype.label}")
     input = input.to(dtype.to_complex() if kind == "irfft" or (rank and kind != "rfft") else dtype)
     last_size = sizes[-1]
     if kind == "irfft" and (s is None or (s if isinstance(s, int) else s[-1]) == -1):
         _check_points(*sizes * bool(rank))
         last_size = 2 * (last_size - 1)
     _check_points(*sizes[:-1], last_size)
+    if not input.numel():
+        unsupported("torch.fft(<an empty tensor>)")  # MKL fails on an empty batch
     input = _fitted(input, dims, [*sizes[:-1], last_size // 2 + 1] if kind == "irfft" else sizes)
     if norm not in _HALF_POWERS:
         raise RuntimeError(f'Invalid normalization mode: "{norm}"')

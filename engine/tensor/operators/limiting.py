@@ -12,6 +12,7 @@ from engine.tensor.dtypes import bool_, float32
 from engine.tensor.kernels import compute, compute_many
 from engine.tensor.refusals import unsupported
 from engine.tensor.samples import call
+from engine.tensor.shared_places import sparing_shared_places
 from engine.tensor.storage import Array
 from engine.tensor.tensor import Number, Tensor
 
@@ -56,4 +57,4 @@ def renorm(input: Tensor, p: Number, dim: int, maxnorm: Number) -> Tensor:
         norms = (np.abs(array) ** p).sum(others, keepdims=True) ** (1 / p)
         return array * np.where(norms > maxnorm, maxnorm / (norms + 1e-7), 1)
 
-    return compute(kernel, [input], input.shape, input.dtype)
+    return sparing_shared_places("renorm", input, compute(kernel, [input], input.shape, input.dtype))

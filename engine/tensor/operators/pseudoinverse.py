@@ -28,7 +28,7 @@ def _check(name: str, matrices: Tensor) -> int:
     return 2 * matrices.numel() * min(matrices.shape[-2:])
 
 
-def _full_rank(name: str, matrices: Array) -> Array:
+def full_rank(name: str, matrices: Array) -> Array:
     """Whether a tiny singular value counts as zero depends on how it was rounded."""
     spectrum = np.linalg.svdvals(finite(name, matrices))
     if (spectrum[..., -1] <= 10 * max(matrices.shape[-2:]) * np.finfo(matrices.dtype).eps * spectrum[..., 0]).any():
@@ -61,7 +61,7 @@ def pinv(input: Tensor, *options: Any, **named: Any) -> Tensor:
         unsupported_argument("linalg.pinv", name)
     work = _check("pinv", input)
     shape = (*input.shape[:-2], input.shape[-1], input.shape[-2])
-    result = compute(lambda array: np.linalg.pinv(_full_rank("pinv", array)), [input], shape, input.dtype, work=work)
+    result = compute(lambda array: np.linalg.pinv(full_rank("pinv", array)), [input], shape, input.dtype, work=work)
     return pinv_backward.record(result, [input], result=result, self=input)
 
 

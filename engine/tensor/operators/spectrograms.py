@@ -55,14 +55,14 @@ def _hop_and_width(
     """With the opening of PyTorch's errors, which repeats the call."""
     hop, width = n_fft // 4 if hop is None else hop, n_fft if width is None else width
     kind = "CPUComplexFloatType" if input.dtype.label == "ComplexFloat" else input.type()
-    opening = f"{name}({kind}{list(input.shape)}, n_fft={n_fft}, hop_length={hop}, win_length={width},"
+    shown = "None" if window is None else f"{window.type()}{{{list(window.shape)}}}"
+    opening = f"{name}({kind}{list(input.shape)}, n_fft={n_fft}, hop_length={hop}, win_length={width}, window={shown},"
     if window is None:
         warn("A window was not provided. A rectangular one is used, which lets frequencies leak into each other.")
     elif not window.dtype.is_floating_point or window.dtype.itemsize == 2 or window.device is not input.device:
         unsupported(f"{name}(window=<{window.dtype} on {window.device}>)")
     if hop <= 0 or not 0 < width <= n_fft or (window is not None and window.shape != (width,)):
-        shown = "None" if window is None else f"{window.type()}{{{list(window.shape)}}},"
-        raise RuntimeError(f"{opening} window={shown} ...): it takes a hop, and a window of win_length <= n_fft")
+        raise RuntimeError(f"{opening} ...): it takes a hop, and a window of win_length <= n_fft")
     return hop, width, opening
 
 
@@ -97,7 +97,9 @@ def stft(
         raise RuntimeError("stft requires the return_complex parameter to be given for a real signal")
     hop, width, opening = _hop_and_width("stft", input, n_fft, hop_length, win_length, window)
     if input.ndim > 2 or n_fft > input.size(-1):
-        raise RuntimeError(f"{opening} window=...): it takes a 1-D or 2-D signal of at least n_fft samples")
+        raise RuntimeError(f"{opening} ...): it takes a 1-D or 2-D signal of at least n_fft samples")
+    if not input.numel():
+        unsupported("stft(<an empty batch>)")
     signals = input.unsqueeze(0) if input.ndim == 1 else input
     if width < n_fft:
         given, window = window, (input if window is None else window).new_zeros(n_fft)
@@ -137,7 +139,7 @@ def istft(
     hop, width, opening = _hop_and_width("istft", input, n_fft, hop_length, win_length, window)
     bins = {None: (n_fft, n_fft // 2 + 1), True: (n_fft // 2 + 1,), False: (n_fft,)}[onesided]
     if input.ndim not in (2, 3) or input.size(-2) not in bins or hop > width or not input.numel():
-        raise RuntimeError(f"{opening} window=...): it takes frames of {bins[-1]} frequencies that leave no gaps")
+        raise RuntimeError(f"{opening} ...): it takes frames of {bins[-1]} frequencies that leave no gaps")
     pairs = view_as_real(input.resolve_conj())
     window = pairs.new_ones(width) if window is None else window
     if width < n_fft:
@@ -152,7 +154,7 @@ def istft(
     end = whole - start if length is None else start + length
     signals, cover = slice_of(signals, 1, start, end), slice_of(cover, 1, start, end)
     if has_values(cover) and cover.detach().abs().min() < 1e-11:
-        raise RuntimeError(f"{opening} window=...): the windows add up to zero somewhere")
+        raise RuntimeError(f"{opening} ...): the windows add up to zero somewhere")
     signals = signals / cover
     signals = signals.squeeze(0) if input.ndim == 2 else signals
     if end <= whole:

@@ -122,6 +122,26 @@ def cholesky_solve(input: Tensor, input2: Tensor, upper: bool = False) -> Tensor
     )
 
 
+@derivative("CholeskyInverseBackward0")
+def cholesky_inverse_backward(grad: Tensor, needs: Needs, self: Tensor, result: Tensor, upper: bool) -> Tensor:
+    middle = result @ ((grad + grad.mT) @ result)
+    return -(self @ middle if upper else middle @ self)
+
+
+@operator(sample=lambda draw: call(*a_square(draw).args, draw.flag()))
+def cholesky_inverse(input: Tensor, upper: bool = False) -> Tensor:
+    """The inverse of a matrix, given its Cholesky factor."""
+    if input.ndim < 2 or input.size(-1) != input.size(-2):
+        unsupported(f"cholesky_inverse({list(input.shape)})")
+
+    def kernel(factors: Array, _: Array) -> Array:
+        half = _substituted("cholesky_inverse", factors.mT if upper else factors, np.eye(input.size(-1)), False)
+        return half.mT @ half
+
+    result = _solved("cholesky_inverse", kernel, input, input)
+    return cholesky_inverse_backward.record(result, [input], self=input, result=result, upper=upper)
+
+
 @derivative("LinalgSlogdetBackward0", several=True)
 def slogdet_backward(grads: Any, needs: Needs, A: Tensor, LU: Tensor, pivots: Tensor, sign: Tensor) -> Tensor | None:
     if grads[1] is None:

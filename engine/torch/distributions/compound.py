@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from engine.autograd.mode import recording
+from engine.tensor.missing import refuse_members
 from engine.tensor.refusals import unsupported
 from engine.tensor.tensor import Tensor
 from engine.torch import functions as torch
@@ -183,3 +184,6 @@ class Gumbel(Distribution):
         self._check_value(value, is_real)
         exponent = (self.loc - value) / self.scale
         return exponent - exponent.exp() - self.scale.log()
+
+
+refuse_members(Gumbel, "Gumbel", "base_dist transforms")

@@ -14,7 +14,7 @@ _LOG_ROOT_TAU = math.log(math.tau) / 2
 
 
 class Normal(Distribution):
-    has_rsample = True
+    has_rsample, expand = True, Distribution._expanded
     _rules: ClassVar[dict[str, Rule]] = {"loc": is_real, "scale": is_positive}
 
     def __init__(self, loc: Any, scale: Any, validate_args: bool | None = None) -> None:
@@ -60,7 +60,7 @@ class Normal(Distribution):
 
 
 class Uniform(Distribution):
-    has_rsample = True
+    has_rsample, expand = True, Distribution._expanded
     _rules: ClassVar[dict[str, Rule]] = {"low": is_real, "high": is_real}
 
     def __init__(self, low: Any, high: Any, validate_args: bool | None = None) -> None:
@@ -93,7 +93,7 @@ class Uniform(Distribution):
 
 
 class Laplace(Distribution):
-    has_rsample = True
+    has_rsample, expand = True, Distribution._expanded
     _rules = Normal._rules
     mean = mode = property(lambda self: self.loc)
 
@@ -122,7 +122,7 @@ class Laplace(Distribution):
 
 
 class Exponential(Distribution):
-    has_rsample = True
+    has_rsample, expand = True, Distribution._expanded
     _rules: ClassVar[dict[str, Rule]] = {"rate": is_positive}
     mean = stddev = property(lambda self: self.rate.reciprocal())
     variance = property(lambda self: self.rate.pow(-2))

@@ -38,6 +38,7 @@ def _derived(compute: Any) -> Any:
 
 class Categorical(Distribution):
     _rules: ClassVar[dict[str, Rule]] = {"probs": is_simplex, "logits": is_real}
+    _num_events = property(lambda self: self.param_shape[-1])
 
     def __init__(self, probs: Any = None, logits: Any = None, validate_args: bool | None = None) -> None:
         name, given = _the_one_given(probs, logits)

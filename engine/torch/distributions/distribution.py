@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import copy
 import re
 from collections.abc import Callable, Sequence
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 from engine.autograd.mode import recording
 from engine.tensor.calls import one_operator, unreported
@@ -18,22 +19,10 @@ Rule = Callable[[Tensor], Tensor]
 """Says which elements are allowed."""
 
 _STEPS = ("__init__", "sample", "rsample", "log_prob", "entropy", "cdf", "icdf")
-_LACKING = (
-    "arg_constraints",
-    "support",
-    "expand",
-    "enumerate_support",
-    "has_enumerate_support",
-    "sample_n",
-    "mode",
-    "mean",
-    "variance",
-    "precision_matrix",
-    "_batch_shape",
-    "_event_shape",
-    "_extended_shape",
-    "_validate_sample",
-)
+_LACKING = """
+    _batch_shape _event_shape _extended_shape _get_checked_instance _natural_params _new _param _validate_sample
+    arg_constraints enumerate_support expand has_enumerate_support mean mode precision_matrix sample_n support variance
+"""
 
 
 def is_real(value: Tensor) -> Tensor:
@@ -96,9 +85,16 @@ class Distribution:
         Distribution._validate_args = value
 
     def __getattr__(self, name: str) -> Any:
-        if name in _LACKING or (name in _STEPS and name != "rsample"):
+        if name in _LACKING.split() or (name in _STEPS and name != "rsample"):
             unsupported(f"{type(self).__name__}.{name}")
         raise AttributeError(f"'{type(self).__name__}' object has no attribute '{name}'")
+
+    def _expanded(self, batch_shape: Any) -> Self:
+        """For a family whose parameters all have the batch's shape."""
+        wider = copy.copy(self)
+        vars(wider).update({name: value.expand(batch_shape) for name, value in self._parameters().items()})
+        wider.batch_shape = Size(batch_shape)
+        return wider
 
     def _parameters(self) -> dict[str, Tensor]:
         return {name: vars(self)[name] for name in self._rules if name in vars(self)}

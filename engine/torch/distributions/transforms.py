@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from engine.tensor.missing import Missing
+from engine.tensor.missing import refuse_members
 from engine.tensor.refusals import unsupported_argument
 from engine.tensor.tensor import Tensor
 from engine.torch import functions as torch
@@ -57,8 +57,7 @@ class Transform:
         return f"{type(self).__name__}()"
 
 
-for _name in ("sign", "with_cache", "inverse_shape"):
-    setattr(Transform, _name, Missing(f"Transform.{_name}"))
+refuse_members(Transform, "Transform", "inverse_shape sign with_cache")
 
 
 class _InverseTransform(Transform):

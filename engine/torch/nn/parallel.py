@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from engine.tensor.missing import refuse_members
 from engine.torch.nn.modules.module import Module
 
 
@@ -17,3 +18,6 @@ class DataParallel(Module):
 
     def forward(self, *inputs: Any, **kwargs: Any) -> Any:
         return self.module(*inputs, **kwargs)
+
+
+refuse_members(DataParallel, "DataParallel", "gather parallel_apply replicate scatter")

@@ -37,6 +37,7 @@ class SGD(ElementwiseOptimizer):
             if velocity is None:
                 velocity = self.state[param]["momentum_buffer"] = grad.detach().clone()
             else:
+                velocity = velocity.data if group["fused"] else velocity
                 velocity.mul_(momentum).add_(grad, alpha=1 - group["dampening"])
             grad = grad.add(velocity, alpha=momentum) if group["nesterov"] else velocity
         target.add_(grad, alpha=-float(group["lr"]))

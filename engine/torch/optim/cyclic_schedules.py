@@ -57,6 +57,12 @@ def _set_momentum(group: Group, momentum: float) -> None:
     group.update({"betas": (momentum, group["betas"][1])} if "betas" in group else {"momentum": momentum})
 
 
+def _has_betas(optimizer: Optimizer) -> bool:
+    if not optimizer.defaults.keys() & {"momentum", "betas"}:
+        raise ValueError("optimizer must support momentum or beta1, unless cycle_momentum=False")
+    return "betas" in optimizer.defaults
+
+
 def _phase(end_step: float, start: str, end: str) -> dict[str, Any]:
     """Rates and momenta go by their keys in a group. The momentum is lowest where the rate is highest."""
     first, last = ("base_momentum" if rate == "max_lr" else "max_momentum" for rate in (start, end))
@@ -92,9 +98,9 @@ class OneCycleLR(LRScheduler):
         self._schedule_phases = list(map(_phase, ends, rates, rates[1:]))
         self._anneal_func_type, self.cycle_momentum = anneal_strategy, cycle_momentum
         if cycle_momentum:
-            self.use_beta1 = "betas" in optimizer.defaults
+            self.use_beta1 = _has_betas(optimizer)
         momenta = {"max_momentum": max_momentum, "base_momentum": base_momentum} if cycle_momentum else {}
-        for index, group in enumerate(optimizer.param_groups):
+        for index, group in enumerate(optimizer.param_groups if last_epoch == -1 else ()):
             peak = per_group(optimizer, max_lr, "max_lr")[index]
             group.update(initial_lr=peak / div_factor, max_lr=peak, min_lr=peak / div_factor / final_div_factor)
             group.update({name: per_group(optimizer, value, name)[index] for name, value in momenta.items()})
@@ -137,17 +143,19 @@ class CyclicLR(LRScheduler):
     ) -> None:
         if scale_fn is None and mode not in ("triangular", "triangular2", "exp_range"):
             raise ValueError("mode is invalid and scale_fn is None")
-        if cycle_momentum and not optimizer.defaults.keys() & {"momentum", "betas"}:
-            raise ValueError("optimizer must support momentum or beta1, unless cycle_momentum=False")
         self.max_lrs = per_group(optimizer, max_lr, "max_lr")
         self.total_size = float(step_size_up + (step_size_up if step_size_down is None else step_size_down))
         self.step_ratio, self.mode, self.gamma = step_size_up / self.total_size, mode, gamma
         self._scale_fn_custom = scale_fn
         self.scale_mode = scale_mode if scale_fn else "iterations" if mode == "exp_range" else "cycle"
         self.cycle_momentum = cycle_momentum
-        settings = {"max_momentum": max_momentum, "base_momentum": base_momentum} if cycle_momentum else {}
+        if cycle_momentum:
+            self.use_beta1 = _has_betas(optimizer)
+            self.base_momentums = per_group(optimizer, base_momentum, "base_momentum")
+            self.max_momentums = per_group(optimizer, max_momentum, "max_momentum")
         for index, group in enumerate(optimizer.param_groups if last_epoch == -1 else ()):
-            group.update({name: per_group(optimizer, value, name)[index] for name, value in settings.items()})
+            if cycle_momentum:
+                group.update(max_momentum=self.max_momentums[index], base_momentum=self.base_momentums[index])
             group["lr"] = per_group(optimizer, base_lr, "base_lr")[index]
         super().__init__(optimizer, last_epoch)
         self.base_lrs = per_group(optimizer, base_lr, "base_lr")

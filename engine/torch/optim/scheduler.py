@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from engine.tensor.missing import refuse_members
 from engine.tensor.refusals import unsupported
 from engine.tensor.warning import warn
 from engine.torch.optim.optimizer import Optimizer
@@ -71,3 +72,6 @@ class LRScheduler:
 
     def _scaled(self, factor: float) -> list[float]:
         return [group["lr"] * factor for group in self.optimizer.param_groups]
+
+
+refuse_members(LRScheduler, "LRScheduler", "_get_closed_form_lr")

@@ -19,6 +19,7 @@ from engine.tensor.operators.neural import (
     pooling,
     probability_losses,
     rectifiers,
+    shuffling,
     unpooling,
     warping,
 )
@@ -42,6 +43,7 @@ __all__ = [
     "pooling",
     "probability_losses",
     "rectifiers",
+    "shuffling",
     "unpooling",
     "warping",
 ]

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from engine.layout import Shape, fresh_layout, is_channels_last
-from engine.tensor.kernels import copy_of
+from engine.tensor.kernels import copy_of, has_values, values
 from engine.tensor.operators.neural.declaring import functional, require_floating
 from engine.tensor.operators.neural.fusion import linear_derivative
 from engine.tensor.operators.neural.pooling import adaptive_average
@@ -16,6 +16,7 @@ from engine.tensor.operators.neural.taps import Taps, resampling
 from engine.tensor.operators.neural.windows import per_dim
 from engine.tensor.refusals import unsupported
 from engine.tensor.samples import call
+from engine.tensor.storage import Array
 from engine.tensor.tensor import Tensor
 
 _RANKS = {
@@ -35,7 +36,28 @@ _NODES = {
     if mode != "area"
     for rank in ranks
 }
-_CUBIC = -0.75
+_SMOOTHING_NODES = {
+    mode: linear_derivative(f"Upsample{mode.title()}2DAaBackward0", follows_grad=mode != "bicubic")
+    for mode in ("bilinear", "bicubic")
+}
+_CUBIC, _SMOOTHING_CUBIC = -0.75, -0.5
+
+
+def _cubic(away: Array, a: float) -> Array:
+    near, far = ((a + 2) * away - a - 3) * away * away + 1, a * (((away - 5) * away + 8) * away - 4)
+    return np.where(away <= 1, near, np.where(away <= 2, far, 0))
+
+
+def _smoothing_taps(mode: str, size: int, count: int, factor: float | None, align_corners: bool) -> Taps:
+    """In shrinking, the filter widens so that it covers every input cell. Its weights add up to 1 at the edges too."""
+    step = (size - 1) / max(count - 1, 1) * (count > 1) if align_corners else 1 / factor if factor else size / count
+    centre, stretch = (np.arange(count)[:, None] + 0.5) * step, max(step, 1)
+    reach = math.ceil(stretch * (2 if mode == "bicubic" else 1))
+    index = centre.astype(int) + np.arange(-reach, reach + 1)
+    away = abs(index + 0.5 - centre) / stretch
+    weight = _cubic(away, _SMOOTHING_CUBIC) if mode == "bicubic" else np.maximum(1 - away, 0)
+    weight = weight * ((index >= 0) & (index < size))
+    return Taps(index.clip(0, size - 1), weight / weight.sum(1, keepdims=True))
 
 
 def _taps(mode: str, size: int, count: int, factor: float | None, align_corners: bool) -> Taps:
@@ -48,9 +70,7 @@ def _taps(mode: str, size: int, count: int, factor: float | None, align_corners:
     source: Any = cell * step if align_corners else (cell + 0.5) * step - 0.5
     if mode == "bicubic":
         index = np.floor(source).astype(int) + np.arange(-1, 3)
-        away = abs(source - index)
-        near, far = ((_CUBIC + 2) * away - _CUBIC - 3) * away * away + 1, _CUBIC * (((away - 5) * away + 8) * away - 4)
-        return Taps(index.clip(0, size - 1), np.where(away <= 1, near, far), ragged=False)
+        return Taps(index.clip(0, size - 1), _cubic(abs(source - index), _CUBIC), ragged=False)
     source = cell if size == count else np.maximum(source, 0)
     index = source.astype(int) + np.arange(2)
     return Taps(np.minimum(index, cell if size == count else size - 1), 1 - abs(source - index), ragged=False)
@@ -77,6 +97,7 @@ def _one_for_each_dim(option: Any, rank: int) -> tuple[Any, ...]:
         None,
         draw.choice(0.5, 1.5, 2),
         draw.choice("nearest", "bilinear", "bicubic", "area"),
+        antialias=not draw.integer(0, 3),
     )
 )
 def interpolate(
@@ -89,13 +110,19 @@ def interpolate(
     antialias: bool = False,
 ) -> Tensor:
     """Resizes to a size or by a factor. Saves no tensor."""
-    if antialias or mode == "lanczos":
-        unsupported("interpolate(antialias=True)" if antialias else "interpolate(mode='lanczos')")
+    if mode == "lanczos":
+        unsupported("interpolate(mode='lanczos')")
     if align_corners is not None and mode in ("nearest", "nearest-exact", "area"):
         raise ValueError(f"align_corners option can only be set with a mode that interpolates, not with {mode}")
     if (size is None) == (scale_factor is None):
         raise ValueError(f"{'either' if size is None else 'only one of'} size or scale_factor should be defined")
     rank, sizes = input.ndim - 2, input.shape[2:]
+    if antialias and (mode not in _SMOOTHING_NODES or rank != 2):
+        raise ValueError("Anti-alias option is restricted to the bilinear and bicubic modes, and to 4-D input")
+    if antialias and input._dtype.name not in ("float32", "float64"):
+        unsupported(f"interpolate({input.dtype}, antialias=True)")
+    if antialias and has_values(input) and not np.isfinite(values(input)).all():
+        unsupported("interpolate(<inf or NaN>, antialias=True)")  # rounding decides which taps are there
     if rank not in (1, 2, 3) or mode not in _RANKS or (mode == "bicubic" and rank != 2):
         raise NotImplementedError(
             f"Input Error: Only 3D, 4D and 5D inputs and known modes work, not {input.ndim}D and {mode}"
@@ -122,7 +149,9 @@ def interpolate(
         unsupported(f"interpolate(dtype=torch.uint8, mode={mode!r})")
 
     def taps_of(dim: int) -> Taps:
-        return _taps(mode, sizes[dim], counts[dim], factors[dim], bool(align_corners))
+        return (_smoothing_taps if antialias else _taps)(
+            mode, sizes[dim], counts[dim], factors[dim], bool(align_corners)
+        )
 
     transform = resampling(input, counts, taps_of)._replace(source=fresh_layout(input.shape))
     if mode.startswith("nearest"):
@@ -133,4 +162,4 @@ def interpolate(
         )
     else:
         result = transform.apply(input)
-    return _NODES[mode, rank].record(result, (input,), transform=transform)
+    return (_SMOOTHING_NODES[mode] if antialias else _NODES[mode, rank]).record(result, (input,), transform=transform)

@@ -6,6 +6,7 @@ import math
 from typing import Any
 
 from engine.autograd.mode import recording
+from engine.layout import Shape
 from engine.tensor.declare import FUNCTIONS
 from engine.tensor.kernels import has_values
 from engine.tensor.operators.neural.declaring import functional
@@ -25,6 +26,18 @@ def _floats(count: int) -> Any:
     return sample
 
 
+def _check_reduction(reduction: str) -> None:
+    if reduction not in ("none", "mean", "sum"):
+        raise ValueError(f"{reduction} is not valid")
+
+
+def _sum_of_differing(sizes: Shape, others: Shape) -> int | None:
+    """It is 1 where just one dim is broadcast."""
+    if len(sizes) != len(others):
+        return None
+    return sum(size for size, other in zip(sizes, others, strict=True) if size != other)
+
+
 @functional(sample=_floats(3))
 def gaussian_nll_loss(
     input: Tensor, target: Tensor, var: Operand, full: bool = False, eps: float = 1e-6, reduction: str = "mean"
@@ -36,12 +49,9 @@ def gaussian_nll_loss(
         raise ValueError("var has negative entry/entries")
     if var.shape == input.shape[:-1] and input.ndim:
         var = var.unsqueeze(-1)
-    elif var.ndim != input.ndim or [n for n, own in zip(var.shape, input.shape, strict=True) if n != own] not in (
-        [],
-        [1],
-    ):
+    elif var.shape != input.shape and _sum_of_differing(var.shape, input.shape) != 1:
         raise ValueError("var is of incorrect size")
-    chosen_reduction(None, None, reduction)
+    _check_reduction(reduction)
     floored = var.clone()
     with recording(False):  # the gradient is that of the variance as it was given
         floored.clamp_(min=eps)
@@ -78,6 +88,7 @@ def multilabel_soft_margin_loss(
     reduction: str = "mean",
 ) -> Tensor:
     """The log loss of each class's score, averaged over the classes."""
+    _check_reduction(reduction)
     log_chance = FUNCTIONS["torch.nn.functional"]["logsigmoid"]
     losses = -(target * log_chance(input) + (1 - target) * log_chance(-input))
     losses = losses if weight is None else losses * weight

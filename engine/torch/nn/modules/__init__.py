@@ -1,6 +1,6 @@
 """All the modules, gathered from their files and named as PyTorch prints them."""
 
-from engine.tensor.missing import Missing
+from engine.tensor.missing import refuse_members
 from engine.torch.nn.modules import (
     activation,
     attention,
@@ -22,6 +22,7 @@ from engine.torch.nn.modules import (
 _FILED_ELSEWHERE = {
     "activation": ("Multihead",),
     "batchnorm": ("LazyBatch",),
+    "channelshuffle": ("Channel",),
     "conv": ("LazyConv",),
     "distance": ("CosineSimilarity", "Pairwise"),
     "dropout": ("Dropout", "_Dropout"),
@@ -86,14 +87,15 @@ BASES = [CLASSES[name] for name in _BASES.split()]
 """`torch.nn` does not offer them, but programs and pickles find them in their files."""
 
 _LACKING = {
-    "_ConvTransposeNd": "_output_padding",
+    "Embedding": "_fill_padding_idx_with_zero",
     "MultiheadAttention": "merge_masks",
+    "PairwiseDistance": "norm",
     "ParameterDict": "fromkeys",
     "RNNBase": """check_forward_args check_hidden_size check_input get_expected_cell_size get_expected_hidden_size
         permute_hidden""",
+    "Transformer": "_reset_parameters",
     "TransformerEncoder": "use_nested_tensor",
     "TransformerEncoderLayer": "activation_relu_or_gelu",
 }
 for _name, _members in _LACKING.items():
-    for _member in _members.split():
-        setattr(CLASSES[_name], _member, Missing(f"nn.{_name}.{_member}"))
+    refuse_members(CLASSES[_name], f"nn.{_name}", _members)

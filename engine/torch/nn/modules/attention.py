@@ -62,12 +62,13 @@ class MultiheadAttention(Layer):
         self._reset_parameters()
 
     def _reset_parameters(self) -> None:
-        for name, param in self.named_parameters(recurse=False):
-            if name == "in_proj_bias":
-                init.zeros_(param)
-                init.zeros_(self.out_proj.bias)
-            else:
-                (init.xavier_uniform_ if name.endswith("weight") else init.xavier_normal_)(param)
+        separate = self.q_proj_weight, self.k_proj_weight, self.v_proj_weight
+        for weight in [self.in_proj_weight] if self._qkv_same_embed_dim else separate:
+            init.xavier_uniform_(weight)
+        for bias in () if self.in_proj_bias is None else (self.in_proj_bias, self.out_proj.bias):
+            init.zeros_(bias)
+        for extra in () if self.bias_k is None else (self.bias_k, self.bias_v):
+            init.xavier_normal_(extra)
 
     def forward(
         self,

@@ -68,7 +68,7 @@ class _ConvNd(Layer):
             )
 
     def reset_parameters(self) -> None:
-        self._fill_uniformly(math.prod(self.weight.shape[1:]))
+        self._fill_uniformly(math.prod(self.weight.shape[1:]), self.weight, self.bias)
 
     @functools.cached_property
     def _reversed_padding_repeated_twice(self) -> Sequence[int]:
@@ -118,23 +118,37 @@ class _ConvTransposeNd(_ConvNd):
     ) -> None:
         if padding_mode != "zeros":
             raise ValueError(f'Only "zeros" padding mode is supported for {type(self).__name__}')
+        padding = tuple(padding) if isinstance(padding, str) else padding  # PyTorch objects to 'same' only in the call
         super().__init__(
             in_channels, out_channels, kernel_size, stride, padding, dilation, groups, bias, "zeros", device, dtype
         )
         self.output_padding = per_dim(output_padding, self._rank)
 
     def forward(self, input: Tensor, output_size: Any = None) -> Tensor:
-        extra = self.output_padding if output_size is None else self._padding_to_reach(input, output_size)
+        extra = self._output_padding(
+            input, output_size, self.stride, self.padding, self.kernel_size, self._rank, self.dilation
+        )
         return getattr(F, f"conv_transpose{self._rank}d")(
             input, self.weight, self.bias, self.stride, self.padding, extra, self.groups, self.dilation
         )
 
-    def _padding_to_reach(self, input: Tensor, output_size: Any) -> list[int]:
+    def _output_padding(
+        self,
+        input: Tensor,
+        output_size: Any,
+        stride: Any,
+        padding: Any,
+        kernel_size: Any,
+        num_spatial_dims: int,
+        dilation: Any = None,
+    ) -> Sequence[int]:
+        if output_size is None:
+            return self.output_padding
         wanted, extra = list(output_size)[-self._rank :], []
         for dim, size in enumerate(input.shape[-self._rank :]):
-            reach = self.dilation[dim] * (self.kernel_size[dim] - 1) + 1
-            extra.append(wanted[dim] - ((size - 1) * self.stride[dim] - 2 * int(self.padding[dim]) + reach))
-            if not 0 <= extra[-1] < self.stride[dim]:
+            reach = (dilation[dim] if dilation else 1) * (kernel_size[dim] - 1) + 1
+            extra.append(wanted[dim] - ((size - 1) * stride[dim] - 2 * padding[dim] + reach))
+            if not 0 <= extra[-1] < stride[dim]:
                 raise ValueError(
                     f"requested an output size of {wanted}, which this layer cannot make from {input.shape}"
                 )

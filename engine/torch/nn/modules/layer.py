@@ -62,11 +62,12 @@ class Layer(Module):
             name, Parameter(torch.empty(tuple(shape), device=device, dtype=dtype)) if wanted else None
         )
 
-    def _fill_uniformly(self, fan_in: int) -> None:
+    def _fill_uniformly(self, fan_in: int, *params: Any) -> None:
         """The default for most weights and biases: uniform within ±1/√fan_in."""
         bound = 1 / math.sqrt(fan_in) if fan_in else 0
-        for param in self.parameters(recurse=False):
-            init.uniform_(param, -bound, bound)
+        for param in params:
+            if param is not None:
+                init.uniform_(param, -bound, bound)
 
 
 def _under_name(method: Any, qualified_name: str) -> Any:

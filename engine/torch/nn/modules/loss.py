@@ -10,6 +10,11 @@ from engine.torch.nn import functional as F
 from engine.torch.nn.modules.layer import Layer, with_options
 
 
+def _reduction(size_average: Any, reduce: Any, reduction: str) -> str:
+    """It is for the function to object to a name, since each knows others: `kl_div` has `batchmean`."""
+    return reduction if size_average is reduce is None else chosen_reduction(size_average, reduce, reduction)
+
+
 class _Loss(Layer):
     """Hands its options to a function by name. Class weights are buffers, so they follow `.to()`."""
 
@@ -19,13 +24,11 @@ class _Loss(Layer):
     def __init__(self, size_average: Any = None, reduce: Any = None, reduction: str = "mean") -> None:
         """For the program's own subclasses."""
         super().__init__()
-        self.reduction = (
-            reduction if size_average is reduce is None else chosen_reduction(size_average, reduce, reduction)
-        )
+        self.reduction = _reduction(size_average, reduce, reduction)
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self.reduction = chosen_reduction(
+        self.reduction = _reduction(
             vars(self).pop("size_average", None), vars(self).pop("reduce", None), self.reduction
         )
         for name in ("weight", "pos_weight"):

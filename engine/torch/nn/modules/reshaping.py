@@ -29,6 +29,14 @@ class Unflatten(Layer):
 
 
 @with_options
+class ChannelShuffle(Layer):
+    groups: int
+
+    def forward(self, input: Tensor) -> Tensor:
+        return F.channel_shuffle(input, self.groups)
+
+
+@with_options
 class PixelShuffle(Layer):
     upscale_factor: int
 

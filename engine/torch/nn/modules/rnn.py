@@ -29,7 +29,7 @@ class _Recurrent(Layer):
     """Options are printed only when they differ from these."""
 
     def reset_parameters(self) -> None:
-        self._fill_uniformly(self.hidden_size)
+        self._fill_uniformly(self.hidden_size, *self.parameters())
 
     def extra_repr(self) -> str:
         return ", ".join([f"{self.input_size}, {self.hidden_size}", *self._spell_unusual(**self._usual)])

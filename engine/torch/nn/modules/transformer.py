@@ -95,6 +95,10 @@ class TransformerEncoderLayer(_TransformerLayer):
 class TransformerDecoderLayer(_TransformerLayer):
     _attentions = ("self_attn", "multihead_attn")
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """As in PyTorch, a copy of a layer whose activation is a module runs `relu` instead."""
+        super().__setstate__({"activation": F.relu} | state)
+
     def forward(
         self,
         tgt: Tensor,

@@ -7,6 +7,7 @@ from itertools import groupby
 from typing import Any, NamedTuple
 
 from engine.tensor.calls import one_operator
+from engine.tensor.missing import refuse_members
 from engine.tensor.operators.neural.recurrent import pack_steps
 from engine.tensor.tensor import Tensor
 from engine.torch import functions as torch
@@ -101,3 +102,6 @@ def pack_sequence(sequences: Sequence[Tensor], enforce_sorted: bool = True) -> P
 @one_operator("unpack_sequence")
 def unpack_sequence(packed_sequences: PackedSequence) -> list[Tensor]:
     return unpad_sequence(*pad_packed_sequence(packed_sequences, batch_first=True), batch_first=True)
+
+
+refuse_members(PackedSequence, "PackedSequence", "byte char cpu cuda double float half int is_cuda long short")

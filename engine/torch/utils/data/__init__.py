@@ -1,7 +1,15 @@
 """`torch.utils.data`: datasets, samplers and a loader that batches them in the program's own process."""
 
 from engine.torch.utils.data.dataloader import DataLoader, default_collate, get_worker_info
-from engine.torch.utils.data.dataset import ConcatDataset, Dataset, IterableDataset, Subset, TensorDataset, random_split
+from engine.torch.utils.data.dataset import (
+    ChainDataset,
+    ConcatDataset,
+    Dataset,
+    IterableDataset,
+    Subset,
+    TensorDataset,
+    random_split,
+)
 from engine.torch.utils.data.distributed import DistributedSampler
 from engine.torch.utils.data.sampler import (
     BatchSampler,
@@ -14,6 +22,7 @@ from engine.torch.utils.data.sampler import (
 
 __all__ = [
     "BatchSampler",
+    "ChainDataset",
     "ConcatDataset",
     "DataLoader",
     "Dataset",

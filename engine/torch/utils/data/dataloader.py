@@ -12,6 +12,7 @@ import numpy as np
 from engine import observer
 from engine.message import message
 from engine.tensor.calls import one_operator
+from engine.tensor.missing import refuse_members
 from engine.tensor.tensor import Tensor
 from engine.torch import functions as torch
 from engine.torch.utils.data.dataset import IterableDataset, Sample, Subset, TensorDataset
@@ -170,3 +171,6 @@ class DataLoader(Generic[Sample]):
         opaque = _is_built_in(self.dataset) and self.collate_fn is default_collate
         fetch = _fetch_one if self.batch_sampler is None else _fetch_as_one_step if opaque else _fetch
         return kind(order, partial(fetch, self.dataset, self.collate_fn))
+
+
+refuse_members(DataLoader, "DataLoader", "_auto_collation _get_iterator _index_sampler")

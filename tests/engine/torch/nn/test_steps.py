@@ -80,7 +80,7 @@ def test_an_optimizer_step_is_one_operator(heard):
     ("action", "named"),
     [
         (lambda: nn.Embedding(2, 2, sparse=True)(torch.tensor([0])), "sparse"),
-        (lambda: nn.functional.interpolate(torch.ones(1, 1, 2, 2), 1, mode="bilinear", antialias=True), "antialias"),
+        (lambda: nn.functional.interpolate(torch.ones(1, 1, 2, 2), 1, mode="lanczos"), "lanczos"),
         (lambda: nn.functional.mse_loss(torch.ones(1), torch.ones(1), weight=torch.ones(1)), "weight"),
         (lambda: torch.optim.Adam([torch.ones(1)], differentiable=True), "differentiable"),
         (lambda: nn.ReLU().compile(), "compile"),

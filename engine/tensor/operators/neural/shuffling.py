@@ -1,0 +1,35 @@
+"""Deals the channels of several groups out in turn."""
+
+from __future__ import annotations
+
+from engine.autograd.derivatives import Needs, derivative
+from engine.tensor.kernels import copy_of
+from engine.tensor.operators.neural.declaring import functional, in_format_of
+from engine.tensor.refusals import unsupported
+from engine.tensor.samples import call
+from engine.tensor.storage import Array
+from engine.tensor.tensor import Tensor
+
+
+@derivative("ChannelShuffleBackward0")
+def channel_shuffle_backward(grad: Tensor, needs: Needs, groups: int) -> Tensor:
+    return channel_shuffle(grad, grad.size(1) // groups)
+
+
+@functional(in_torch=True, effect="copy", sample=lambda d: call(d.tensor((2, 6, *d.shape[:2], 2)), d.integer(1, 4)))
+def channel_shuffle(input: Tensor, groups: int) -> Tensor:
+    """Takes the first channel of each group, then the second of each, and so on."""
+    if input.ndim < 3:
+        raise RuntimeError(f"channel_shuffle expects input with > 2 dims, not of shape {list(input.shape)}")
+    if groups <= 0:
+        raise RuntimeError(f"Number of groups to divide by must be positive, not {groups}")
+    if input.size(1) % groups:
+        raise RuntimeError(f"Number of channels must be a multiple of {groups}, not {input.size(1)}")
+    if not input.numel():
+        unsupported("channel_shuffle(<an empty tensor>)")
+
+    def arrange(array: Array) -> Array:
+        return array.reshape(len(array), groups, array.shape[1] // groups, -1).swapaxes(1, 2).reshape(array.shape)
+
+    result = copy_of(arrange, [input], in_format_of(input, input.shape))
+    return channel_shuffle_backward.record(result, [input], groups=groups)
