@@ -3,6 +3,7 @@
 from pathlib import Path
 from types import ModuleType
 
+from engine.tensor.complex_support import TAKE_TENSORS
 from engine.tensor.declare import FUNCTIONS, OPERATORS, Operator
 from engine.tensor.missing import Missing
 from engine.tensor.tensor import Tensor
@@ -51,6 +52,10 @@ def _operator_tables() -> list[str]:
     return lines
 
 
+def _complex_operands() -> list[str]:
+    return ["## Complex operands", "", "Only these take complex tensors:", "", f"{_code(sorted(TAKE_TENSORS))}.", ""]
+
+
 def _is_own(name: str, value: object) -> bool:
     """PyTorch's modules also expose what they import, and so do the engine's."""
     borrowed = str(getattr(value, "__module__", "")).startswith(("typing", "collections", "__future__"))
@@ -70,14 +75,17 @@ def _other_names() -> list[str]:
             listed = declared & set(FUNCTIONS.get(path, ()))
             members = vars(module).items()
             owners[path] = [name for name, value in members if name not in listed and _is_own(name, value)]
-    public = {owner: sorted(name for name in names if name[0] != "_") for owner, names in sorted(owners.items())}
+    public = {
+        owner: sorted(name for name in names if not name.startswith("_") or name.startswith("_foreach"))
+        for owner, names in sorted(owners.items())
+    }
     rows = [f"| `{owner}` | {_code(names)} |" for owner, names in public.items() if names]
     return ["## Layers, optimizers and other names", "", "| In | Names |", "|---|---|", *rows, ""]
 
 
 def page() -> str:
     face()  # building it declares the last of the names
-    return "\n".join([INTRODUCTION, *_operator_tables(), *_other_names()])
+    return "\n".join([INTRODUCTION, *_operator_tables(), *_complex_operands(), *_other_names()])
 
 
 if __name__ == "__main__":

@@ -108,7 +108,9 @@ def resolve_neg(input: Tensor) -> Tensor:
     return input
 
 
-conj_physical_backward = derivative("ConjPhysicalBackward0")(lambda grad, needs: conj_physical(grad))
+@derivative("ConjPhysicalBackward0")
+def conj_physical_backward(grad: Tensor, needs: Needs) -> Tensor:
+    return conj_physical(grad)
 
 
 @operator(sample=a_complex_tensor)

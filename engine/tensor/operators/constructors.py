@@ -13,10 +13,11 @@ from engine.tensor.arguments import as_number, mismatch, sizes_from
 from engine.tensor.declare import member, operator
 from engine.tensor.devices import Device, placed
 from engine.tensor.dtype_checks import check_fits
-from engine.tensor.dtypes import INTEGRAL, DType, bool_, default_dtype, int64, number_dtype, uint8
+from engine.tensor.dtypes import INTEGRAL, DType, bool_, default_dtype, float32, float64, int64, number_dtype, uint8
 from engine.tensor.filling import as_leaf, checked_sizes, filled
 from engine.tensor.kernels import allocate, compute
 from engine.tensor.memory_format import MemoryFormat, contiguous_format, layout_in, layout_like
+from engine.tensor.progressions import between, by_steps
 from engine.tensor.refusals import unsupported
 from engine.tensor.samples import Call, Draw, call
 from engine.tensor.storage import Array, Recipe
@@ -213,7 +214,9 @@ def arange(
     count = len(range(start, end, step)) if whole else math.ceil((end - start) / step)  # type: ignore[arg-type]
     if not dtype.is_floating_point:
         start, step = int(start), int(step)
-    return as_leaf(allocate((count,), dtype, placed(device), Recipe(_progression, (start, step))), requires_grad)
+    rounds = dtype in (float32, float64) and (start % 1 or step % 1)
+    recipe = Recipe(by_steps, (start, step, count, dtype)) if rounds else Recipe(_progression, (start, step))
+    return as_leaf(allocate((count,), dtype, placed(device), recipe), requires_grad)
 
 
 def _spaced(start: Number, end: Number, steps: int, base: float | None, dtype: DType | None, device: Any) -> Tensor:
@@ -231,6 +234,8 @@ def _spaced(start: Number, end: Number, steps: int, base: float | None, dtype: D
         check_fits(base**start, dtype)
 
     def kernel() -> Array:
+        if base is None and steps > 1 and dtype in (float32, float64):
+            return between(start, end, steps, dtype)
         points = np.linspace(start, end, steps)
         return points if base is None else base**points
 

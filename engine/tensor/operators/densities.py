@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from statistics import NormalDist
 from typing import Any
 
 import numpy as np
@@ -12,13 +13,15 @@ from engine.tensor.declare import operator
 from engine.tensor.dtype_checks import FLOATS, require
 from engine.tensor.dtypes import floating
 from engine.tensor.kernels import compute, elementwise
-from engine.tensor.operators.scalar_arithmetic import plus, times, zeroed
+from engine.tensor.operators.scalar_arithmetic import over, plus, times, zeroed
 from engine.tensor.randomness import next_rng
 from engine.tensor.refusals import unsupported
 from engine.tensor.storage import Array
 from engine.tensor.tensor import Tensor
 
 _SPECIAL: dict[str, Any] = {"method": False, "modules": ["torch.special"]}
+_IN_PYTHON = 300
+"""The work for each element of a kernel that is a loop in Python."""
 
 
 @derivative("SpecialEntrBackward0")
@@ -40,6 +43,26 @@ def entr(input: Tensor) -> Tensor:
 def ndtr(input: Tensor) -> Tensor:
     """The chance that a standard normal value is below the input."""
     return times(plus(times(input, math.sqrt(0.5)).erf(), 1), 0.5)
+
+
+@derivative("SpecialNdtriBackward0")
+def ndtri_backward(grad: Tensor, needs: Needs, result: Tensor) -> Tensor:
+    steepness = over(result.square(), 2).exp()
+    return times(grad, math.sqrt(math.tau)) * steepness
+
+
+def _quantile(chance: float) -> float:
+    return NormalDist().inv_cdf(chance) if 0 < chance < 1 else {0.0: -math.inf, 1.0: math.inf}.get(chance, math.nan)
+
+
+@operator(**_SPECIAL)
+def ndtri(input: Tensor) -> Tensor:
+    """The inverse of `ndtr`."""
+    dtype = floating(input.dtype)
+    if dtype.itemsize == 2:
+        raise NotImplementedError(f"\"ndtri_cpu\" not implemented for '{dtype.label}'")
+    result = elementwise(np.vectorize(_quantile, [float]), input, dtype=dtype, work=_IN_PYTHON * input.numel())
+    return ndtri_backward.record(result, [input], result=result)
 
 
 poisson_backward = derivative("PoissonBackward0")(lambda grad, needs, self_sym_sizes: zeroed(self_sym_sizes, grad))

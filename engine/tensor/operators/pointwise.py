@@ -27,6 +27,8 @@ from engine.tensor.vector_loops import split_by_register
 from engine.tensor.writing import check_distinct_elements, in_place
 
 WITH_SPECIAL = ("torch", "torch.special")
+_FEW = 2**15
+"""Elements that are worth the time that float64 takes."""
 
 
 def pointwise(
@@ -70,6 +72,15 @@ def pointwise(
     operator(name, aliases=aliases, modules=modules, inplace=inplace)(forward)
 
 
+def _closely(function: Kernel) -> Kernel:
+    """PyTorch's float32 result is nearly always the nearest one, and NumPy's often is not. That shows in print."""
+
+    def kernel(x: Array) -> Array:
+        return function(x.astype(float)).astype(x.dtype) if x.dtype == np.float32 and x.size <= _FEW else function(x)
+
+    return kernel
+
+
 def _flat(grad: Tensor) -> Tensor:
     return zeros_like(grad)
 
@@ -106,18 +117,22 @@ pointwise("frac", "The part after the point.", lambda x: x - np.trunc(x), lambda
 pointwise("reciprocal", "`1 / input`.", np.reciprocal, lambda grad, result: against(grad, result * result))
 pointwise("sqrt", "The square root.", np.sqrt, lambda grad, result: grad / times(result, 2))
 pointwise("rsqrt", "`1 / sqrt(input)`.", lambda x: 1 / np.sqrt(x), _rsqrt_gradient)
-pointwise("exp", "The exponential.", np.exp, lambda grad, result: grad * result)
+pointwise("exp", "The exponential.", _closely(np.exp), lambda grad, result: grad * result)
 pointwise(
     "exp2", "`2 ** input`.", np.exp2, lambda grad, result: times(grad * result, math.log(2)), modules=WITH_SPECIAL
 )
-pointwise("expm1", "`exp(input) - 1`.", np.expm1, lambda grad, result: grad * plus(result, 1), modules=WITH_SPECIAL)
-pointwise("log", "The natural logarithm.", np.log, lambda grad, self: grad / self)
+pointwise(
+    "expm1", "`exp(input) - 1`.", _closely(np.expm1), lambda grad, result: grad * plus(result, 1), modules=WITH_SPECIAL
+)
+pointwise("log", "The natural logarithm.", _closely(np.log), lambda grad, self: grad / self)
 pointwise("log2", "The logarithm to base 2.", np.log2, lambda grad, self: grad / times(self, math.log(2)))
-pointwise("log10", "The logarithm to base 10.", np.log10, lambda grad, self: grad / times(self, math.log(10)))
-pointwise("log1p", "`log(1 + input)`.", np.log1p, lambda grad, self: grad / plus(self, 1), modules=WITH_SPECIAL)
+pointwise("log10", "The logarithm to base 10.", _closely(np.log10), lambda grad, self: grad / times(self, math.log(10)))
+pointwise(
+    "log1p", "`log(1 + input)`.", _closely(np.log1p), lambda grad, self: grad / plus(self, 1), modules=WITH_SPECIAL
+)
 
-pointwise("sin", "The sine.", np.sin, lambda grad, self: grad * self.cos())
-pointwise("cos", "The cosine.", np.cos, lambda grad, self: grad * -self.sin())
+pointwise("sin", "The sine.", _closely(np.sin), lambda grad, self: grad * self.cos())
+pointwise("cos", "The cosine.", _closely(np.cos), lambda grad, self: grad * -self.sin())
 pointwise("tan", "The tangent.", np.tan, lambda grad, result: grad * plus(result**2, 1))
 pointwise("sinh", "The hyperbolic sine.", np.sinh, lambda grad, self: grad * self.cosh())
 pointwise("cosh", "The hyperbolic cosine.", np.cosh, lambda grad, self: grad * self.sinh())
@@ -160,7 +175,7 @@ def sigmoid_gradient(grad: Tensor, result: Tensor) -> Tensor:
     return _sigmoid_gradient_backward.record(gradient, (grad, result), grad_output=kept, output=result)
 
 
-pointwise("tanh", "The hyperbolic tangent.", np.tanh, tanh_gradient)
+pointwise("tanh", "The hyperbolic tangent.", _closely(np.tanh), tanh_gradient)
 pointwise("sigmoid", "`1 / (1 + exp(-input))`.", lambda x: 1 / (1 + np.exp(-x)), sigmoid_gradient)
 
 

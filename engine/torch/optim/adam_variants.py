@@ -69,10 +69,16 @@ class AdamW(Adam):
         eps: float = 1e-8,
         weight_decay: float = 1e-2,
         amsgrad: bool = False,
-        **switches: Any,
+        *,
+        maximize: bool = False,
+        foreach: bool | None = None,
+        capturable: bool = False,
+        differentiable: bool = False,
+        fused: bool | None = None,
     ) -> None:
-        for name in switches.keys() - {"maximize", "foreach", "capturable", "differentiable", "fused"}:
-            raise TypeError(f"AdamW.__init__() got an unexpected keyword argument '{name}'")
+        """Training scripts look for `fused` in this signature."""
+        switches: Group = {"maximize": maximize, "foreach": foreach, "fused": fused}
+        switches |= {"capturable": capturable, "differentiable": differentiable}
         super().__init__(params, lr, betas, eps, weight_decay, amsgrad, decoupled_weight_decay=True, **switches)
 
 
