@@ -200,7 +200,9 @@ def _placing(target: Tensor, indices: Indices, source: Tensor, accumulate: bool,
     if source._layout.numel == 1 and len(given) == 1 and is_mask(given[0]) and not accumulate:
         _check_indices(shape, indices)  # this is masked_fill_, which needs no values and converts the dtype
         if in_place:
-            check_no_overlap(target, given[0])
+            before = next(dim for dim, index in enumerate(indices) if index is not None)
+            lined_up = given[0].detach()[(..., *[None] * (len(shape) - before - given[0].ndim))]
+            check_no_overlap(target, lined_up)
         if given[0]._dtype is uint8:
             raise RuntimeError("masked_fill_ only supports boolean masks, but this one has dtype unsigned char")
     else:

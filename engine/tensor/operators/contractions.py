@@ -11,11 +11,12 @@ from engine.autograd.derivatives import Needs, derivative
 from engine.layout import broadcast_shapes, wrap_dim, wrap_dims
 from engine.tensor.declare import operator
 from engine.tensor.dtype_checks import NUMBERS, require
-from engine.tensor.kernels import compute
+from engine.tensor.kernels import compute, rounded
 from engine.tensor.operators.matrix_products import dot, mm, opposites, shaped
 from engine.tensor.operators.reshaping import unsafe_view
 from engine.tensor.operators.scalar_arithmetic import is_known_zeros, known_zeros
 from engine.tensor.samples import Call, Draw, call
+from engine.tensor.storage import Array
 from engine.tensor.tensor import Tensor
 from engine.tensor.warning import warn
 
@@ -124,7 +125,13 @@ def linalg_cross(input: Tensor, other: Tensor, *, dim: int = -1) -> Tensor:
     shape, dtype = broadcast_shapes(input.shape, other.shape), require(NUMBERS, "cross", input.dtype)
     if dtype is not other.dtype:
         raise RuntimeError(f"expected scalar type {dtype.label} but found {other.dtype.label}")
-    result = compute(lambda a, b: np.cross(a, b, axis=axis), (input, other), shape, dtype)
+
+    def kernel(a: Array, b: Array) -> Array:
+        """Each product is rounded before the two are subtracted."""
+        first, second = (rounded(np.roll(a, shift, axis) * np.roll(b, -shift, axis), dtype) for shift in (-1, 1))
+        return first - second
+
+    result = compute(kernel, (input, other), shape, dtype)
     if is_known_zeros(input) or is_known_zeros(other):
         result = known_zeros(shape, dtype, result.device)
     return cross_backward.record(result, (input, other), dim=axis, **opposites("self", input, "other", other))

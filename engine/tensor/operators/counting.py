@@ -12,7 +12,7 @@ from engine.tensor.declare import operator
 from engine.tensor.devices import Device
 from engine.tensor.dtype_checks import FLOATS, INTEGERS, NUMBERS, check_fits, require
 from engine.tensor.dtypes import DType, float32, float64, int64
-from engine.tensor.kernels import compute, from_values, values
+from engine.tensor.kernels import compute, from_values, rounded, values
 from engine.tensor.operators.sorting import argsort
 from engine.tensor.operators.underived import record_underived, without_derivative
 from engine.tensor.refusals import unsupported
@@ -138,6 +138,8 @@ def histc(input: Tensor, bins: int = 100, min: Number = 0, max: Number = 0) -> T
             raise RuntimeError(f"torch.histc: range of [{low:g}, {high:g}] is not finite")
         low, high = (low - 1, high + 1) if low == high else (low, high)
         inside = array[(array >= low) & (array <= high)]
-        return np.bincount(((inside - low) * bins / (high - low)).astype(int).clip(0, bins - 1), minlength=bins)
+        reach = rounded(rounded(inside - low, input.dtype) * bins, input.dtype)
+        places = rounded(reach / rounded(high - low, input.dtype), input.dtype)
+        return np.bincount(places.astype(int).clip(0, bins - 1), minlength=bins)
 
     return compute(kernel, [input], [bins], input.dtype)

@@ -20,6 +20,7 @@ from engine.tensor.refusals import unsupported
 from engine.tensor.samples import call
 from engine.tensor.storage import Array
 from engine.tensor.tensor import Tensor
+from engine.tensor.vector_loops import split_at_nan
 
 _ERF_SLOPE = 2 / math.sqrt(math.pi)
 _IN_PYTHON = 150
@@ -131,10 +132,12 @@ FUNCTIONS["torch.special"].update(psi=FUNCTIONS["torch"]["digamma"], xlogy=FUNCT
 @derivative("LogitBackward0")
 def logit_backward(grad: Tensor, needs: Needs, eps: float | None, self: Tensor) -> Tensor:
     low, outside = eps or 0.0, math.nan if eps is None else 0
+
+    def alone(g: Array, x: Array) -> Array:
+        return np.where((x < low) | (x > 1 - low), outside, g / np.abs(x * (1 - x)))
+
     if not mode.grad_enabled:
-        return elementwise(
-            lambda g, x: np.where((x < low) | (x > 1 - low), outside, g / np.abs(x * (1 - x))), grad, self
-        )
+        return split_at_nan("logit", alone, lambda g, x: outside)(grad, self)
     inside = (self >= low).logical_and(self <= 1 - low)
     return choose(inside, grad / (self * taken_from(1, self)), outside)
 

@@ -104,13 +104,16 @@ def _erf(x: Any) -> Any:
 
 
 def _gelu_twice(grad: Tensor, needs: Needs, again: Any, grad_output: Tensor, self: Tensor, approximate: str) -> Any:
-    square = self * self
     if approximate == "none":
+        square = self * self
         bend = (square * -0.5).exp() * (2 - square) / math.sqrt(2 * math.pi)
     else:
-        gate = (_GELU_SCALE * self * (1 + _GELU_CUBIC * square)).tanh()
-        rate = _GELU_SCALE * (1 + 3 * _GELU_CUBIC * square)
-        bend = (1 - gate * gate) * (rate - self * gate * rate * rate + 3 * _GELU_CUBIC * _GELU_SCALE * square)
+        # With PyTorch's factors, since in 16 bits `1 - gate * gate` is 0 long before the secant's square is.
+        inner = _GELU_SCALE * (self + _GELU_CUBIC * self.pow(3))
+        gate, secant, half = inner.tanh(), inner.cosh().reciprocal(), 0.5 * self
+        slope, rate = 1 - gate * gate, _GELU_SCALE * (1 + 3 * _GELU_CUBIC * self * self)
+        through_gate = half * rate * (2 * secant * (-secant * gate) * rate)
+        bend = slope * rate + through_gate + half * slope * (6 * _GELU_CUBIC * self * _GELU_SCALE)
     return again(grad) if needs[0] else None, grad * grad_output * bend if needs[1] else None
 
 

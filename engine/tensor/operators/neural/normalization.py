@@ -260,6 +260,8 @@ def batch_norm(
     blends: list[tuple[Any, Any]] = [(running_mean, np.mean), (running_var, partial(np.var, ddof=1))]
     if not training or running_mean is None or running_var is None:
         blends = []
+    elif running_mean._storage is running_var._storage and running_mean._layout.repeats_elements():
+        unsupported("batch_norm(<both running statistics in one expanded tensor>)")
     # PyTorch updates the statistics before it reads the parameters, which shows if they are the same memory.
     early = any(part is not None and part._storage is kept._storage for part in (weight, bias) for kept, _ in blends)
     _blend(blends if early else [], input, momentum)
