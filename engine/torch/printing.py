@@ -140,7 +140,8 @@ def _with_suffixes(text: str, suffixes: list[str], indent: int) -> str:
 
 @member("__repr__")
 def describe(tensor: Tensor) -> str:
-    plain = type(tensor) is Tensor or hasattr(tensor, "__torch_function__")
+    is_parameter = hasattr(tensor, "__torch_function__")
+    plain = type(tensor) is Tensor or (is_parameter and type(tensor).__module__.startswith("torch."))
     prefix = "tensor(" if plain else f"{type(tensor).__name__}("
     shape, dtype, device = tensor._layout.shape, tensor._dtype, tensor.device
     suffixes = [f"device='{device}'"] if device.type != placed(None).type or device.type == "mps" else []
@@ -161,7 +162,8 @@ def describe(tensor: Tensor) -> str:
             observer.current.note(message("engine.printed_without_values"))
     if dtype not in implied:
         suffixes.append(f"dtype={dtype}")
-    return _with_suffixes(prefix + body, suffixes + _history(tensor), len(prefix))
+    text = _with_suffixes(prefix + body, suffixes + _history(tensor), len(prefix))
+    return f"Parameter({text})" if is_parameter and not plain else text
 
 
 @member("__format__")

@@ -108,6 +108,8 @@ class Captions:
         if activity.effect == "view":
             if len(activity.outputs) > 1:
                 return message("captions.views", name=name, subject=subject), "layout"
+            if any(each.storage == result.storage and each.dtype != result.dtype for each in activity.inputs[:1]):
+                return message("captions.view_dtype", subject=subject, dtype=result.dtype, **layout), "layout"
             repeats = any(size > 1 and not stride for size, stride in zip(result.shape, result.strides, strict=True))
             key = "captions.view_repeats" if repeats else "captions.view_offset" if result.offset else "captions.view"
             return message(key, subject=subject, offset=result.offset, **layout), "layout"

@@ -23,7 +23,7 @@ def _of_base(name: str) -> property:
 
 
 class Independent(Distribution):
-    has_rsample, mean, mode, variance = map(_of_base, ("has_rsample", "mean", "mode", "variance"))  # type: ignore[assignment]
+    has_rsample, mean, mode, variance = map(_of_base, ("has_rsample", "mean", "mode", "variance"))
 
     def __init__(
         self, base_distribution: Any, reinterpreted_batch_ndims: int, validate_args: bool | None = None
@@ -112,7 +112,7 @@ class MixtureSameFamily(Distribution):
 
 
 class TransformedDistribution(Distribution):
-    has_rsample = _of_base("has_rsample")  # type: ignore[assignment]
+    has_rsample = _of_base("has_rsample")
 
     def __init__(self, base_distribution: Any, transforms: Any, validate_args: bool | None = None) -> None:
         self.base_dist, self.transforms = (
@@ -164,8 +164,10 @@ class LogNormal(TransformedDistribution):
         return self.base_dist.entropy() + self.loc
 
 
-class Gumbel(Distribution):
-    has_rsample = True
+class Gumbel(TransformedDistribution):
+    """It has formulas of its own, and so needs no base distribution."""
+
+    has_rsample, sample = True, Distribution.sample
     _rules: ClassVar[dict[str, Rule]] = Normal._rules
     mean = property(lambda self: self.loc + self.scale * np.euler_gamma)
     stddev = property(lambda self: self.scale * (math.pi / math.sqrt(6)))
@@ -173,7 +175,7 @@ class Gumbel(Distribution):
     def __init__(self, loc: Any, scale: Any, validate_args: bool | None = None) -> None:
         self.loc, self.scale = broadcast_all(loc, scale)
         self._shift, self._stretch = loc, -self.scale
-        super().__init__(self.loc.shape, validate_args=validate_args)
+        Distribution.__init__(self, self.loc.shape, validate_args=validate_args)
 
     def rsample(self, sample_shape: Any = ()) -> Tensor:
         limits = torch.finfo(self.loc.dtype)
@@ -184,6 +186,9 @@ class Gumbel(Distribution):
         self._check_value(value, is_real)
         exponent = (self.loc - value) / self.scale
         return exponent - exponent.exp() - self.scale.log()
+
+    def entropy(self) -> Tensor:
+        return self.scale.log() + (1 + np.euler_gamma)
 
 
 refuse_members(Gumbel, "Gumbel", "base_dist transforms")

@@ -92,8 +92,8 @@ class Distribution:
     def _expanded(self, batch_shape: Any) -> Self:
         """For a family whose parameters all have the batch's shape."""
         wider = copy.copy(self)
-        vars(wider).update({name: value.expand(batch_shape) for name, value in self._parameters().items()})
-        wider.batch_shape = Size(batch_shape)
+        shape = wider.batch_shape = Size(batch_shape)
+        vars(wider).update({name: value.expand(shape) for name, value in self._parameters().items()})
         return wider
 
     def _parameters(self) -> dict[str, Tensor]:

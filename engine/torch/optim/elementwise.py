@@ -95,6 +95,8 @@ class ElementwiseOptimizer(Optimizer):
             state.update({name: torch.zeros_like(param) for name in averages})
             if param.grad is not None and not has_values(param.grad):
                 self._give_up_values(param)
+        if not isinstance(state["step"], Tensor):  # as older code that shares an optimizer's state sets it
+            raise RuntimeError("API has changed, `state_steps` argument must hold tensors, not numbers")
         state["step"] += 1
         fused = self.defaults.get("fused")
         return {name: self._in_parts(tensor.data if fused else tensor) for name, tensor in state.items()}

@@ -79,6 +79,10 @@ def test_past_the_budget_only_small_tensors_get_values(witness, monkeypatch):
         (lambda: torch.ones(1, pin_memory=True), {"name": "ones", "argument": "pin_memory"}),
         (lambda: torch.tensor(1j).tanh(), {"name": "tanh(<complex>)"}),
         (lambda: torch.ones(2).half() * 1j, {"name": "torch.complex32"}),
+        (
+            lambda: torch._foreach_neg([torch.ones(1, requires_grad=True)]),
+            {"name": "torch._foreach_neg(<a tensor that requires grad>)"},
+        ),
         (lambda: torch.ones(2).clamp(1j), {"name": "clamp(<complex>)"}),
     ],
 )

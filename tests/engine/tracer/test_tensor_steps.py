@@ -286,3 +286,12 @@ def test_whatever_a_node_keeps_through_hooks_is_held_for_backward(run, code):
     trace = run(f"{start}w = torch.ones(10, requires_grad=True)\n{code}\npass")
     kept = [each for each in trace["final"]["objects"].values() if each.get("bytes") == 40 and each.get("held")]
     assert len(kept) == 1
+
+
+def test_complex_and_real_views_of_one_storage_each_show_their_own_values(run):
+    trace = run(GRIDS["torch"] + "pairs = x.float().view(3, 2)\nz = torch.view_as_complex(pairs)\nmirrored = z.conj()")
+    assert "the same bytes, read as complex64" in steps_on(trace, 4)[0]["caption"]
+    assert named(trace, "mirrored")["storage"] == named(trace, "pairs")["storage"]
+    assert storage_of(trace, "z")["cells"] == list("012345")
+    assert named(trace, "z")["values"] == ["0+1j", "2+3j", "4+5j"]
+    assert named(trace, "mirrored")["values"] == ["0-1j", "2-3j", "4-5j"]

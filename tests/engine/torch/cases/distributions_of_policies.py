@@ -1,6 +1,6 @@
 import torch
-import torch.distributions as D
 
+import torch.distributions as D
 mean = (torch.arange(6.0).view(2, 3) / 4).requires_grad_()
 spread = torch.tensor([[2.0, 0.5, 0], [0.5, 1, 0.2], [0, 0.2, 3]], requires_grad=True)
 action = torch.full((2, 3), 0.3)
@@ -9,9 +9,7 @@ joint = D.MultivariateNormal(mean, spread)
 for policy in [
     normal,
     joint,
-    D.TransformedDistribution(
-        normal, [D.TanhTransform(cache_size=1), D.AffineTransform(0.1, 2.0), D.SigmoidTransform()]
-    ),
+    D.TransformedDistribution(normal, [D.TanhTransform(cache_size=1), D.AffineTransform(0.1, 2.0), D.SigmoidTransform()]),
     D.MixtureSameFamily(D.Categorical(logits=mean[0, :2]), joint),
     D.Beta(mean + 1, 2.0),
     D.Gamma(2.0, mean + 1),

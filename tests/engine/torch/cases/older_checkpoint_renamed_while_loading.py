@@ -1,7 +1,6 @@
 import torch
 import torch.nn as nn
 
-
 class Scale(nn.Module):
     def __init__(self):
         super().__init__()
@@ -10,8 +9,6 @@ class Scale(nn.Module):
     def _load_from_state_dict(self, state, prefix, *others):
         state[prefix + "weight"] = state.pop(prefix + "gamma")
         super()._load_from_state_dict(state, prefix, *others)
-
-
 net = nn.Sequential(Scale())
 net.register_load_state_dict_post_hook(lambda module, keys: print(keys))
 net.register_state_dict_post_hook(lambda module, state, prefix, metadata: state.update(epoch=3))

@@ -1,25 +1,16 @@
 import copy
-
 import torch
 import torch.nn as nn
+
 from torch.nn.utils import parametrizations, parametrize, prune
-
-
 def layer():
     linear = nn.Linear(3, 2)
     linear.weight.data, linear.bias.data = torch.tensor([[1.0, -2, 3], [2, -4, 6.5]]), torch.ones(2)
     return linear
-
-
 normed = parametrizations.weight_norm(layer())
 normed.load_state_dict(nn.utils.weight_norm(layer()).state_dict())
 twin = copy.deepcopy(normed)
-print(
-    twin,
-    twin.weight,
-    parametrizations.spectral_norm(layer()).weight,
-    parametrizations.weight_norm(layer(), dim=None).weight,
-)
+print(twin, twin.weight, parametrizations.spectral_norm(layer()).weight, parametrizations.weight_norm(layer(), dim=None).weight)
 bounded = parametrize.register_parametrization(layer(), "weight", nn.Tanh())
 with parametrize.cached():
     print(bounded.weight is bounded.weight)
