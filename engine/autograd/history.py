@@ -10,6 +10,7 @@ from engine import observer
 from engine.autograd.hooks import hooks_of
 from engine.autograd.mode import mode
 from engine.autograd.node import NO_EDGE, Edge, Grads, Node, accumulator_of
+from engine.autograd.saved_names import is_node_name
 from engine.layout import Layout, fresh_layout
 from engine.tensor.refusals import unsupported
 from engine.tensor.tensor import Tensor, new_tensor, version_of
@@ -52,6 +53,15 @@ def edge_of(operand: Any) -> Edge:
     if node is not None:
         return node, operand._output_nr
     return (accumulator_of(operand), 0) if operand._requires_grad else NO_EDGE
+
+
+def read_edges_of_failed(operator: str, operands: Sequence[Any]) -> None:
+    """An operator with a node of its own reads its edges first, so a view whose history is lost is its first error."""
+    views = [operand for operand in operands if isinstance(operand, Tensor) and operand._view_origin is not None]
+    node = f"{operator.title().replace('_', '')}Backward0"
+    if views and mode.grad_enabled and not operator.endswith("_") and is_node_name(node):
+        for view in views:
+            grad_fn_of(view)
 
 
 def gets_gradient(operand: Any) -> bool:

@@ -14,6 +14,10 @@ def _by_node() -> dict[str, str]:
     return dict(json.loads(_TEXT))
 
 
+def is_node_name(name: str) -> bool:
+    return name in _by_node()
+
+
 def saved_attributes(node: str) -> list[str]:
     names = _by_node().get(node, "").split()
     raw = [f"_raw_saved_{name[:-1]}" for name in names if name.endswith("*")]

@@ -8,6 +8,7 @@ from typing import Any, Literal, TypeVar
 
 import numpy as np
 
+from engine.autograd.history import read_edges_of_failed
 from engine.tensor.arguments import Mismatch, Signature, is_operand
 from engine.tensor.autocasting import autocast, call_with_casts
 from engine.tensor.calls import as_one_operator, nesting, release_frames
@@ -126,6 +127,9 @@ def _entry(
             return keeping_subclass(run(*args, **kwargs), args)
         except Mismatch as mismatch:
             problem = str(mismatch)
+        except (RuntimeError, IndexError):
+            read_edges_of_failed(name, args)
+            raise
         if fits_no_single_signature(name, as_method, len(args) + len(kwargs) - as_method):
             problem = f"{name}() received an invalid combination of arguments - {problem}"
         if as_method and not is_native and "unexpected keyword" in problem:

@@ -51,6 +51,8 @@ def _resized_layout(name: str, result: Tensor, args: Sequence[Any], kwargs: dict
         return elementwise_layout([operand_layout(args[0], result._dtype), SCALAR])
     if name == "nan_to_num":
         return elementwise_layout([args[0]._layout]) if result._dtype.is_floating_point else fresh_layout(result.shape)
+    if name == "conj_physical":
+        return elementwise_layout([result._layout])
     if name == "take":
         return elementwise_layout([(args[1] if len(args) > 1 else kwargs["index"])._layout])
     return result._layout

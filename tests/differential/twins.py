@@ -22,6 +22,8 @@ INTERNAL_ERRORS = ("INTERNAL ASSERT FAILED", "Expected a proper Tensor but got N
 HARMLESS = re.compile(r"\w+ = (torch.tensor\(\[|\[)|del |output, seed =")
 """A line that only makes a tensor or lists things changes nothing else, so nothing else is compared again."""
 
+PSEUDOINVERSE = re.compile(r"(\w+) = [\w.]+\.pinv(erse)?\(")
+"""Its rounding grows with the condition number, which a matrix and its pseudoinverse share."""
 TOLERANCES = {"torch.float64": 1e-6, "torch.float32": 2e-4, "torch.float16": 1e-2, "torch.bfloat16": 6e-2}
 TOLERANCES |= {"torch.complex128": 1e-6, "torch.complex64": 2e-4}
 
@@ -146,6 +148,8 @@ class Twins:
                 expected, found = (np.stack([side.real, side.imag], -1) for side in (expected, found))
             expected, found = expected.astype(float), found.astype(float)
             tolerance = 2 * self.coarsest if is_gradient else tolerance
+            if (call := PSEUDOINVERSE.search(line)) and call[1] == label and expected.size:
+                tolerance = max(tolerance, torch.finfo(real.dtype).eps * np.linalg.cond(expected).max())
             scale = np.abs(expected[np.isfinite(expected)]).max(initial=1)
             close = np.allclose(found, expected, tolerance, tolerance * scale, equal_nan=True)
         else:

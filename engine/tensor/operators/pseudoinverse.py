@@ -16,9 +16,6 @@ from engine.tensor.refusals import unsupported, unsupported_argument
 from engine.tensor.storage import Array
 from engine.tensor.tensor import Tensor
 
-_VISIBLE = 3e-4
-"""A relative error of this size shows in the printed digits."""
-
 
 def _check(name: str, matrices: Tensor) -> int:
     """Returns the work of the decomposition."""
@@ -33,8 +30,8 @@ def full_rank(name: str, matrices: Array) -> Array:
     spectrum = np.linalg.svdvals(finite(name, matrices))
     if (spectrum[..., -1] <= 10 * max(matrices.shape[-2:]) * np.finfo(matrices.dtype).eps * spectrum[..., 0]).any():
         unsupported(f"linalg.{name}(<a matrix of less than full rank>)")
-    if (np.finfo(matrices.dtype).eps * spectrum[..., 0] > _VISIBLE * spectrum[..., -1]).any():
-        unsupported(f"linalg.{name}(<a matrix that is nearly singular>)")
+    if name == "lstsq" and (np.finfo(matrices.dtype).eps * spectrum[..., 0] > 3e-4 * spectrum[..., -1]).any():
+        unsupported("linalg.lstsq(<a matrix that is nearly singular>)")  # rounding would decide the printed digits
     return matrices
 
 

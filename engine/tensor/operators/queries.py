@@ -93,6 +93,8 @@ def untyped_storage(input: Tensor) -> Storage:
 @query(sample=lambda draw: call(draw.x, draw.x))
 def is_set_to(input: Tensor, tensor: Tensor) -> bool:
     """Whether two tensors have the same storage and the same layout."""
+    if input._conjugated or tensor._conjugated:  # PyTorch compares resolved copies
+        return False
     return input._storage is tensor._storage and input._layout == tensor._layout
 
 
