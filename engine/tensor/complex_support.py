@@ -74,6 +74,14 @@ def involves_complex(name: str, args: Sequence[Any], kwargs: dict[str, Any], out
     return _any_complex(args) or (bool(kwargs) and _any_complex(kwargs.values()))
 
 
+def _mishandles_conjugate(name: str, args: Sequence[Any]) -> bool:
+    """Whether the call writes to a view that is marked as conjugated, or is one whose result PyTorch marks so."""
+    marked = [arg._conjugated for arg in args if isinstance(arg, Tensor)]
+    if name in ("dot", "matmul", "tensordot"):
+        return marked == [True, True]
+    return marked[:1] == [True] and (name.endswith("_") or name in ("new_tensor", "repeat_interleave"))
+
+
 def complex_form(
     name: str, module: str, forward: Callable[..., Any], args: Sequence[Any], kwargs: dict[str, Any]
 ) -> Callable[..., Any]:
@@ -83,7 +91,8 @@ def complex_form(
         name not in TAKE_TENSORS
         or (module == "torch.nn.functional" and name != "pad")
         or (name == "pow" and sum(isinstance(each, Tensor) for each in numbers) > 1)
-        or ((name.endswith("_") or name == "new_tensor") and getattr(args[0] if args else None, "_conjugated", False))
+        or (name == "mean" and kwargs.get("dtype") is not None)
+        or _mishandles_conjugate(name, args)
         or complex in map(type, numbers)
         or any(kwargs.get(keyword) is not None for keyword in _ONLY_FOR_REAL)
     ):

@@ -10,13 +10,13 @@ import numpy as np
 import numpy.fft
 
 from engine.autograd.derivatives import Needs, derivative
-from engine.layout import Layout, Shape, fresh_layout, preserved_layout, wrap_dim
+from engine.layout import Layout, Shape, fresh_layout, wrap_dim
 from engine.tensor.arguments import Dims
 from engine.tensor.declare import operator
 from engine.tensor.devices import placed
 from engine.tensor.dtypes import DType, default_dtype, floating
 from engine.tensor.filling import as_leaf
-from engine.tensor.kernels import Kernel, compute
+from engine.tensor.kernels import Kernel, compute, operand_layout
 from engine.tensor.operators.padding import constant_pad_nd
 from engine.tensor.operators.slicing import slice_of
 from engine.tensor.refusals import unsupported
@@ -29,10 +29,6 @@ _HALF_POWERS = {None: 0, "backward": 0, "ortho": 1, "forward": 2}
 """A forward transform of n elements is divided by √n to this power, and its inverse by the rest of n."""
 _NOISE = 2.0**-48
 """Beside the largest element, what is smaller than this is only the rounding of float64."""
-
-
-def _strides_seen(input: Tensor) -> Shape:
-    return (preserved_layout(input._layout) if input._conjugated else input._layout).strides
 
 
 def _by_stride(dims: Sequence[int], strides: Shape) -> list[int]:
@@ -80,7 +76,7 @@ def complex_to_complex(input: Tensor, dims: Shape, scaling: int, forward: bool) 
         sums = np.fft.fftn(array, axes=dims) if forward else np.fft.ifftn(array, axes=dims, norm="forward")
         return _scaled(sums, _length(shape, dims), scaling)
 
-    shape, strides = input._layout.shape, _strides_seen(input)
+    shape, strides = input._layout.shape, operand_layout(input, input._dtype).strides
     layout = _result_layout(shape, strides, _by_stride(dims, strides))
     result = _transformed(kernel, input, layout, input._dtype)
     return complex_backward.record(result, [input], dim=dims, normalization=scaling, forward=forward)
@@ -96,7 +92,7 @@ def real_backward(grad: Tensor, needs: Needs, self: Tensor, dim: Shape, normaliz
 
 def real_to_complex(input: Tensor, dims: Shape, scaling: int, onesided: bool) -> Tensor:
     """The second half of a real signal's spectrum mirrors the first, so `onesided` leaves it out."""
-    (sizes, strides, _), last = input._layout, dims[-1]
+    (sizes, strides, _), last = operand_layout(input, input._dtype), dims[-1]
     shape = [size // 2 + 1 if onesided and dim == last else size for dim, size in enumerate(sizes)]
     layout = _result_layout(shape, strides, [*_by_stride(dims[:-1], strides), last])
 
@@ -120,7 +116,7 @@ def hermitian_backward(grad: Tensor, needs: Needs, dim: Shape, normalization: in
 
 
 def complex_to_real(input: Tensor, dims: Shape, scaling: int, last_size: int) -> Tensor:
-    sizes, strides = input._layout.shape, _strides_seen(input)
+    sizes, strides = input._layout.shape, operand_layout(input, input._dtype).strides
     if len(dims) > 1:  # the other dims are transformed first, into a tensor of their own
         strides = _result_layout(sizes, strides, _by_stride(dims[:-1], strides)).strides
     shape = [last_size if dim == dims[-1] else size for dim, size in enumerate(sizes)]

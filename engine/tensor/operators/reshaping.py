@@ -103,6 +103,7 @@ def unsafe_view(input: Tensor, shape: Sequence[int]) -> Tensor:
     layout = view_layout(input._layout, infer_shape(shape, input._layout.numel))
     assert layout is not None
     result = new_tensor(input._storage, layout, input._dtype)
+    result._conjugated = input._conjugated
     return unsafe_view_backward.record(result, (input,), self_sym_sizes=input._layout.shape)
 
 
