@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from engine import observer
-from engine.layout import Shape
+from engine.layout import Layout, Shape
 from engine.layout.ordering import stride_order
 from engine.tensor.kernels import live_values
 from engine.tensor.storage import Array
@@ -46,14 +46,14 @@ def write_until(
         observer.current.wrote(target)
 
 
-def scatter_order(shape: Shape, dim: int, operands: Sequence[Tensor]) -> Array:
+def scatter_order(shape: Shape, dim: int, layouts: Sequence[Layout]) -> Array:
     """The flat positions of an index of this shape, in the order in which a scatter along `dim` visits them.
 
     The other dims make an elementwise loop. It takes a whole row of that for each step along `dim`, unless `dim` is
     the last, which is then innermost.
     """
     squashed = tuple(1 if d == dim else size for d, size in enumerate(shape))
-    all_strides = [operand._layout.strides or (0,) for operand in operands]
+    all_strides = [layout.strides or (0,) for layout in layouts]
     order = [d for d in stride_order(squashed, all_strides) if squashed[d] > 1]
     row = 0 if dim == len(shape) - 1 else min(len(order), 1)
     while 0 < row < len(order) and all(
@@ -63,3 +63,9 @@ def scatter_order(shape: Shape, dim: int, operands: Sequence[Tensor]) -> Array:
     inner_to_outer = [*order[:row], dim, *order[row:]]
     inner_to_outer += [d for d in range(len(shape)) if d not in inner_to_outer]
     return np.arange(prod(shape)).reshape(shape).transpose(inner_to_outer[::-1]).ravel()
+
+
+def first_stray(index: Array, size: int, dim: int, layouts: Sequence[Layout]) -> int:
+    """The first index outside `range(size)` that a scatter or gather meets. There must be one."""
+    picks = index.ravel()[scatter_order(index.shape or (1,), dim, layouts)]
+    return int(picks[((picks < 0) | (picks >= size)).argmax()])

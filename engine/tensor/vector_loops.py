@@ -7,7 +7,7 @@ is depends on the processor, so a result that differs between the widths is refu
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from math import prod
+from math import nan, prod
 
 import numpy as np
 
@@ -52,17 +52,19 @@ def split_by_register(alone: Kernel, in_register: Kernel, input: Tensor) -> Tens
     def kernel(x: Array) -> Array:
         if x.size < 2 or x.shape != input.shape:
             return np.asarray(alone(x))
-        return np.where(_taken_in_registers([input], REGISTER_BYTES[0]), in_register(x), alone(x))
+        return np.where(_taken_in_registers([input], REGISTER_BYTES[0]), np.asarray(in_register(x)), alone(x))
 
     return elementwise(kernel, input)
 
 
-def split_at_nan(name: str, alone: Kernel, in_register: Kernel) -> Callable[[Tensor, Tensor], Tensor]:
-    """An elementwise `(grad, input)` kernel whose two forms differ where the input is NaN."""
+def split_at_nan(
+    name: str, alone: Kernel, in_register: Kernel, also_at: float = nan
+) -> Callable[[Tensor, Tensor], Tensor]:
+    """An elementwise `(grad, input)` kernel whose two forms differ where the input is NaN, or is `also_at`."""
 
     def apply(grad: Tensor, input: Tensor) -> Tensor:
         def kernel(g: Array, x: Array) -> Array:
-            usual, missing = alone(g, x), np.isnan(x)
+            usual, missing = alone(g, x), np.isnan(x) | (x == also_at)
             if not missing.any():
                 return usual
             narrow, wide = (

@@ -28,9 +28,9 @@ from engine.tensor.operators.scalar_arithmetic import spelled_out
 from engine.tensor.operators.underived import check_can_track
 from engine.tensor.partial_writes import write_until
 from engine.tensor.samples import Call, Draw, call
-from engine.tensor.shared_places import sparing_shared_places
-from engine.tensor.storage import Array, ledger
-from engine.tensor.tensor import Tensor
+from engine.tensor.shared_places import check_unshared, has_windows, settle_shared_places
+from engine.tensor.storage import Array
+from engine.tensor.tensor import Tensor, detached
 from engine.tensor.warning import warn
 from engine.tensor.writing import check_no_overlap, check_writable, deferring, finish_write, update
 
@@ -237,11 +237,10 @@ def _placing(target: Tensor, indices: Indices, source: Tensor, accumulate: bool,
 
 
 def _check_order_is_moot(target: Tensor, indices: Indices, source: Tensor) -> None:
-    ledger.overwriting = target
-    try:
-        sparing_shared_places("index_put", target, deferring(index_put, target.detach(), indices, source.detach())[0])
-    finally:
-        ledger.overwriting = None
+    def written() -> Array:
+        return values(index_put(target.new_zeros(target.shape), indices, target.new_ones(()))) != 0
+
+    settle_shared_places("index_put", target, index_put(target, indices, source), written, reads=False)
 
 
 def put(
@@ -252,8 +251,10 @@ def put(
         warn("Use of index_put_ on expanded tensors is deprecated: one write shows in several places. clone() first.")
     kernel = _placing(target, indices, source, accumulate, in_place=True)
     check_can_track(target._dtype, source, in_place=True)
-    if not accumulate and source.numel() > 1 and target._layout.may_overlap():
-        _check_order_is_moot(target, indices, source)
+    if accumulate and target._layout.may_overlap():
+        check_unshared("index_put_", target, source)
+    if not accumulate and source.numel() > 1 and has_windows(target):
+        deferring(_check_order_is_moot, detached(target), indices, detached(source))
 
     def record(result: Tensor) -> None:
         node.record(

@@ -20,6 +20,7 @@ from engine.tensor.operators.underived import record_underived
 from engine.tensor.partial_writes import write_until
 from engine.tensor.refusals import unsupported
 from engine.tensor.samples import Call, Draw, call, with_an_operand
+from engine.tensor.shared_places import has_windows
 from engine.tensor.storage import Array, ledger
 from engine.tensor.tensor import Number, Operand, Tensor
 from engine.tensor.writing import check_no_overlap
@@ -145,8 +146,7 @@ def _dividing(routine: str, kernel: Kernel, input: Operand, other: Operand) -> T
 
     def checked(dividend: Array, divisor: Array) -> Array:
         target = ledger.overwriting
-        in_windows = target is not None and target._layout.may_overlap() and not target._layout.repeats_elements()
-        if in_windows and divisor.dtype.kind != "f" and not divisor.all():
+        if target is not None and has_windows(target) and divisor.dtype.kind != "f" and not divisor.all():
             unsupported("<a division by zero, part of the way through elements that overlap>")
         if (
             divisor.dtype.kind != "f"

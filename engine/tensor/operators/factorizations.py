@@ -105,7 +105,9 @@ def cholesky(input: Tensor, *, upper: bool = False) -> Tensor:
 
 
 @derivative("LinalgQrBackward0", several=True)
-def qr_backward(grads: Sequence[Any], needs: Needs, Q: Tensor, R: Tensor, **saved: Any) -> Tensor:
+def qr_backward(grads: Sequence[Any], needs: Needs, Q: Tensor, R: Tensor, **saved: Any) -> Any:
+    if not needs[0]:
+        return None
     rows, columns = Q.shape[-2], R.shape[-1]
     if saved["mode"] == "complete" and rows > columns:
         raise RuntimeError("The QR decomposition is not differentiable when it is complete and has extra columns of Q.")

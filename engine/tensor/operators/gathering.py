@@ -12,6 +12,7 @@ from engine.tensor.arguments import Dims
 from engine.tensor.declare import operator
 from engine.tensor.dtypes import INTEGRAL, bool_, int32, int64
 from engine.tensor.kernels import common_device, compute, copy_of, from_values, live_values, values
+from engine.tensor.partial_writes import first_stray
 from engine.tensor.samples import Call, Draw, call
 from engine.tensor.storage import Array
 from engine.tensor.tensor import Tensor
@@ -93,7 +94,8 @@ def gather(input: Tensor, dim: int, index: Tensor) -> Tensor:
                     f"Size does not match at dimension {other}: apart from dim {dim}, the index {list(wanted)} "
                     f"may be no larger than the input {list(sizes)}"
                 )
-        if (outside := _first_outside(index, 0, sizes[dim])) is not None:
+        if _first_outside(index, 0, sizes[dim]) is not None:
+            outside = first_stray(values(index), sizes[dim], dim, [fresh_layout(wanted), input._layout, index._layout])
             raise RuntimeError(f"index {outside} is out of bounds for dimension {dim} with size {sizes[dim]}")
 
     def arrange(array: Array, picks: Array) -> Array:

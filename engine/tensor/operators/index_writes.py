@@ -20,9 +20,8 @@ from engine.tensor.operators.scalar_arithmetic import scaled, spelled_out
 from engine.tensor.operators.scattering import Combine, check_sources_apart, overwrite, scatter_until_stray, stray_index
 from engine.tensor.operators.underived import check_can_track
 from engine.tensor.partial_writes import write_until
-from engine.tensor.refusals import unsupported
 from engine.tensor.samples import Call, Draw, call
-from engine.tensor.shared_places import may_share_memory, sparing_shared_places
+from engine.tensor.shared_places import check_unshared, has_windows, sparing_shared_places
 from engine.tensor.storage import Array, ledger
 from engine.tensor.tensor import Number, Operand, Tensor
 from engine.tensor.writing import assign, check_distinct_elements, in_place
@@ -34,9 +33,16 @@ def _with_slices(combine: Combine, input: Tensor, dim: int, index: Tensor, sourc
         combine(result, (slice(None),) * dim + (chosen.ravel(),), cast(new, input.dtype))
         return result.reshape(array.shape)
 
+    def written() -> Array:
+        return values(_with_slices(overwrite, input.new_zeros(input.shape), dim, index, 1, input.shape)) != 0
+
     result = compute(kernel, (input, index, source), form, input.dtype)
     name = "index_copy" if combine is overwrite else "index_add"
-    return sparing_shared_places(name, input, result) if isinstance(source, Tensor) and source.ndim else result
+    if ledger.overwriting is input and index.numel() > 1 and isinstance(source, Tensor) and source.ndim:
+        check_unshared(f"{name}_", input, source)
+    if combine is not overwrite and input.dtype.working != input.dtype.numpy:  # one kernel copies every element back
+        return sparing_shared_places(name, input, result)
+    return sparing_shared_places(name, input, result, written, reads=combine is not overwrite)
 
 
 def _length(tensor: Tensor, dim: int) -> int:
@@ -187,9 +193,9 @@ def _index_fill(input: Tensor, dim: int, index: Tensor, value: Operand) -> Tenso
     dim = wrap_dim(dim, input.ndim)
     if index.ndim > 1:
         raise RuntimeError("Index has to be a vector/scalar")
+    _check_has_slices(input, dim, index)
     if not isinstance(value, Tensor):
         check_fits(value, input.dtype)
-    _check_has_slices(input, dim, index)
     size = _length(input, dim)
     if prod(_slice_shape(input, dim)) and (stray := stray_index(index, -size, size)) is not None:
         _write_until_stray(input, dim, index, value, -size)
@@ -202,7 +208,7 @@ def _index_fill(input: Tensor, dim: int, index: Tensor, value: Operand) -> Tenso
 
 
 @operator(
-    inplace=in_place(_index_fill, overlap=True, fills=True),
+    inplace=in_place(_index_fill, overlap=True),
     sample=lambda draw: call(*_slices_sample(draw).args[:3], draw.choice(draw.number(), draw.tensor(()))),
 )
 def index_fill(input: Tensor, dim: int, index: Tensor, value: Operand) -> Tensor:
@@ -232,8 +238,10 @@ def _masked_scatter_in_place(input: Tensor, mask: Tensor, source: Tensor) -> Ten
     check_distinct_elements(input)
     if source.dtype is input.dtype:  # a wrong dtype is reported first
         check_expands(mask, input.shape)
-    if input.numel() > 1 and any(may_share_memory(input, part) for part in (mask, source) if part is not input):
-        unsupported("masked_scatter_(<an operand that shares the tensor's memory>)")  # it is read while it is written
+    if input.numel() > 1:
+        check_unshared("masked_scatter_", input, source)
+        if mask is not input or has_windows(input):
+            check_unshared("masked_scatter_", input, mask)
     return masked_scatter(input, mask, source)
 
 
@@ -262,5 +270,6 @@ def masked_scatter(input: Tensor, mask: Tensor, source: Tensor) -> Tensor:
         np.place(result, np.broadcast_to(chosen, shape), new)
         return result
 
-    result = sparing_shared_places("masked_scatter", input, compute(kernel, (input, mask, source), shape, input.dtype))
+    result = compute(kernel, (input, mask, source), shape, input.dtype)
+    sparing_shared_places("masked_scatter", input, result, lambda: values(mask), reads=False)
     return masked_scatter_backward.record(result, (input, source), mask=mask, source_sym_sizes=source.shape)

@@ -12,7 +12,7 @@ import numpy as np
 from engine import observer
 from engine.autograd.derivatives import Needs, derivative
 from engine.autograd.history import gets_gradient
-from engine.layout import wrap_dim
+from engine.layout import fresh_layout, wrap_dim
 from engine.tensor.declare import operator
 from engine.tensor.dtype_checks import NUMBERS, check_fits, require
 from engine.tensor.dtypes import INTEGRAL, DType, bool_, int32, int64
@@ -20,10 +20,10 @@ from engine.tensor.kernels import cast, compute, has_values, values
 from engine.tensor.operators.constructors import zeros_like
 from engine.tensor.operators.selection import choose
 from engine.tensor.operators.underived import record_underived
-from engine.tensor.partial_writes import scatter_order
+from engine.tensor.partial_writes import first_stray, scatter_order
 from engine.tensor.refusals import unsupported
 from engine.tensor.samples import Call, Draw, call
-from engine.tensor.shared_places import sparing_shared_places
+from engine.tensor.shared_places import check_unshared, sparing_shared_places
 from engine.tensor.storage import Array, ledger
 from engine.tensor.tensor import Number, Operand, Tensor
 from engine.tensor.writing import assign, check_distinct_elements, check_no_overlap, update
@@ -55,7 +55,7 @@ def check_sources_apart(input: Tensor, *sources: Operand) -> None:
 
 def scatter_until_stray(combine: Combine, input: Tensor, dim: int, index: Tensor, src: Operand) -> None:
     """What a scatter in place has written when it meets a stray index. For 16-bit floats it works in a copy."""
-    tensors = [part for part in (input, src, index) if isinstance(part, Tensor)]
+    layouts = [part._layout for part in (input, src, index) if isinstance(part, Tensor)]
     if ledger.overwriting is not input or input.dtype.working != input.dtype.numpy or not input.numel():
         return
     if combine is not overwrite and isinstance(src, Tensor) and _goes_by_rows(input, dim, index, src):
@@ -63,7 +63,7 @@ def scatter_until_stray(combine: Combine, input: Tensor, dim: int, index: Tensor
 
     def kernel(memory: Array, chosen: Array, new: Any) -> None:
         memory, chosen = np.atleast_1d(memory), np.atleast_1d(chosen)
-        visits = scatter_order(chosen.shape, dim, tensors)
+        visits = scatter_order(chosen.shape, dim, layouts)
         picks = chosen.ravel()[visits]
         done = ((picks < 0) | (picks >= memory.shape[dim])).argmax()
         places = list(np.unravel_index(visits[:done], chosen.shape))
@@ -75,7 +75,7 @@ def scatter_until_stray(combine: Combine, input: Tensor, dim: int, index: Tensor
     observer.current.wrote(input)
 
 
-def _check_scatter(input: Tensor, dim: int, index: Tensor, src: Operand, until_stray: Callable[[], None]) -> None:
+def _check_scatter(input: Tensor, dim: int, index: Tensor, src: Operand) -> None:
     if index.numel() and index.dtype not in (int32, int64):
         raise RuntimeError(f"scatter(): Expected dtype int32/int64 for index, not {index.dtype.label}")
     if isinstance(src, Tensor) and src.dtype is not input.dtype:
@@ -99,12 +99,21 @@ def _check_scatter(input: Tensor, dim: int, index: Tensor, src: Operand, until_s
             f"nor than src {list(available)}"
         )
     check_sources_apart(input, index, src)
-    stray = stray_index(index, 0, sizes[dim])
-    if not isinstance(src, Tensor) and (stray is None or stray != values(index).flat[0]):
+
+
+def _check_reach(combine: Combine, input: Tensor, dim: int, index: Tensor, src: Operand) -> None:
+    """The stray index that is named is the first that the kernel meets."""
+    size = input.shape[dim] if input.ndim else 1
+    stray = stray_index(index, 0, size)
+    if not isinstance(src, Tensor) and index.numel() and (stray is None or stray != values(index).flat[0]):
         check_fits(src, input.dtype)  # it is converted for each element, once the index has been checked
     if stray is not None:
-        until_stray()
-        raise RuntimeError(f"index {stray} is out of bounds for dimension {dim} with size {sizes[dim]}")
+        is_direct = ledger.overwriting is input and input.dtype.working == input.dtype.numpy
+        target = input._layout if is_direct else fresh_layout(input.shape)
+        layouts = [target, *[part._layout for part in (src, index) if isinstance(part, Tensor)]]
+        stray = first_stray(values(index), size, dim, layouts)
+        scatter_until_stray(combine, input, dim, index, src)
+        raise RuntimeError(f"index {stray} is out of bounds for dimension {dim} with size {size}")
 
 
 def _goes_by_rows(input: Tensor, dim: int, index: Tensor, src: Tensor) -> bool:
@@ -126,7 +135,8 @@ def _scattered(
 ) -> Tensor:
     """`first_pass` is what PyTorch scatters first, and so what meets a stray index, where that is something else."""
     first_combine, first_src = first_pass or (combine, src)
-    _check_scatter(input, dim, index, src, lambda: scatter_until_stray(first_combine, input, dim, index, first_src))
+    _check_scatter(input, dim, index, src)
+    _check_reach(first_combine, input, dim, index, first_src)
     by_rows = combine is not overwrite and isinstance(src, Tensor) and _goes_by_rows(input, dim, index, src)
     if by_rows and index.shape[1:] != input.shape[1:]:
         unsupported("scatter_add(<an expanded index with shorter rows than the input's>)")
@@ -140,7 +150,15 @@ def _scattered(
             combine(result, tuple(places), new)
         return result.reshape(array.shape)
 
-    return sparing_shared_places("scatter", input, compute(kernel, (input, index, src), input.shape, input.dtype))
+    def written() -> Array:
+        return values(_scattered(overwrite, input.new_zeros(input.shape), dim, index, 1)) != 0
+
+    result = compute(kernel, (input, index, src), input.shape, input.dtype)
+    if ledger.overwriting is input and index.numel() > 1:
+        check_unshared("scatter_", input, src)
+    if input.dtype.working != input.dtype.numpy:  # it is computed apart and copied back
+        return result
+    return sparing_shared_places("scatter", input, result, written, reads=combine is not overwrite)
 
 
 def _scatter_gradients(grad: Tensor, needs: Needs, dim: int, index: Tensor) -> Any:
@@ -284,7 +302,7 @@ def scatter_reduce(
     if reduce not in _REDUCERS:
         raise RuntimeError(f"reduce argument must be either {', '.join(_REDUCERS)}, not {reduce}")
     if reduce == "mean" and input.dtype is bool_ and include_self and index.numel():
-        _check_scatter(input, dim, index.new_zeros(index.shape) if input.numel() else index, src, lambda: None)
+        _check_scatter(input, dim, index, src)
         require(NUMBERS, "scatter_gather_tensor_cpu_reduce_mean", input.dtype)  # before it looks at an index
     first_pass = (_REDUCERS[reduce].at, src) if include_self else (overwrite, _neutral(reduce, input.dtype))
     result = _scattered(_reducing(reduce, include_self), input, dim, index, src, first_pass)

@@ -136,8 +136,11 @@ def logit_backward(grad: Tensor, needs: Needs, eps: float | None, self: Tensor) 
     def alone(g: Array, x: Array) -> Array:
         return np.where((x < low) | (x > 1 - low), outside, g / np.abs(x * (1 - x)))
 
+    def in_register(g: Array, x: Array) -> Array:
+        return np.where((x >= low) & (x <= 1 - low), g / (x * (1 - x)), outside)
+
     if not mode.grad_enabled:
-        return split_at_nan("logit", alone, lambda g, x: outside)(grad, self)
+        return split_at_nan("logit", alone, in_register, also_at=0)(grad, self)
     inside = (self >= low).logical_and(self <= 1 - low)
     return choose(inside, grad / (self * taken_from(1, self)), outside)
 

@@ -42,7 +42,8 @@ def _declare_triangle(name: str, side: str) -> None:
         if not is_direct:  # it is then computed apart and copied back
             check_distinct_elements(input)
         result = compute(lambda x: keep(x, diagonal), [input], input.shape, input.dtype)
-        result = sparing_shared_places(name, input, result) if is_direct else result
+        if is_direct:
+            sparing_shared_places(name, input, result, lambda: ~keep(np.ones(input.shape, bool), diagonal), reads=False)
         return backward.record(result, [input], diagonal=diagonal)
 
     def indices(row: int, col: int, offset: int = 0, *, dtype: DType | None = None, device: Any = None) -> Tensor:

@@ -204,7 +204,7 @@ def _against_distribution(
     dim = _class_dim(scores)
     if smoothing > 0:
         target = plus(times(target, 1 - smoothing), smoothing / scores.size(dim))
-    shares = _by_class(weight, scores)
+    shares = _by_class(weight, scores) if dim else weight
     products = scores * target if shares is None else scores * target * shares
     if reduction == "none":
         return -products.sum(dim)
