@@ -20,6 +20,7 @@ from engine.tensor.calls import call_program, unreported
 from engine.tensor.kernels import has_values
 from engine.tensor.refusals import unsupported
 from engine.tensor.tensor import Tensor
+from engine.tensor.writing import covers_storage
 
 running: list[BackwardPass] = []
 """The passes under way. One can start another, as checkpointing does."""
@@ -138,9 +139,16 @@ def _add_into(slots: list[Any], index: int, grad: Tensor, still_to_report: int) 
         slots[index] = first + grad
     else:
         if still_to_report:
-            slots[index] = first.clone()
+            slots[index] = first.clone() if covers_storage(first) else _with_its_storage(first)
             slots[index]._counter = first._counter
         slots[index].add_(grad)
+
+
+def _with_its_storage(tensor: Tensor) -> Tensor:
+    """A copy that keeps the offset, and the room before and after the elements."""
+    copy = tensor.as_strided([tensor._storage.nbytes() // tensor._dtype.itemsize], [1], 0).clone()
+    copy._layout = tensor._layout
+    return copy
 
 
 def _count_dependencies(roots: Sequence[Edge]) -> dict[Node, int]:
