@@ -135,9 +135,11 @@ def _settled_qr(matrices: Array, kind: Any) -> Any:
     nudge = 8 * np.finfo(matrices.dtype).eps * np.cos(np.arange(matrices.size)).reshape(matrices.shape)
     matrices = finite("qr", matrices).astype(float) + 0.0  # PyTorch's LAPACK takes a pivot of -0.0 for positive
     factors = np.linalg.qr(matrices, kind)
-    for direction in (1, -1):
-        if not np.allclose(np.linalg.qr(matrices * (1 + direction * nudge), kind).Q, factors.Q, atol=1e-3):
-            unsupported("linalg.qr(<a matrix whose factors depend on rounding>)")
+    nudged = [np.linalg.qr(matrices * (1 + direction * nudge), kind).Q for direction in (1, -1)]
+    # A later column is reflected unless it has only zeros below the diagonal, and rounding may leave none or some.
+    below = abs(np.triu(np.linalg.qr(matrices, "raw")[0], 1)).max(-1, initial=0)[..., 1:]
+    if ((below > 0) & (below < 1e-14)).any() or not all(np.allclose(Q, factors.Q, atol=1e-3) for Q in nudged):
+        unsupported("linalg.qr(<a matrix whose factors depend on rounding>)")
     return factors
 
 

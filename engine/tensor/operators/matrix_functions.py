@@ -111,5 +111,7 @@ def matrix_exp(input: Tensor) -> Tensor:
     _check("matrix_exp", input, square=True)
     if input.size(-1) == 1:
         unsupported("matrix_exp(<1 by 1>)")  # PyTorch's strides are then those of `exp`
+    if input.numel():
+        input.detach().view(-1, *input.shape[-2:])  # PyTorch fails unless the batch dims can be viewed as one
     result = compute(_exponential, [input], input.shape, input.dtype, work=2 * input.numel() * input.size(-1))
     return matrix_exp_backward.record(result, [input], self=input)
