@@ -33,6 +33,21 @@
     return times;
   };
 
+  async function timeFrame() {
+    const start = await nextFrame();
+    await painted();
+    return performance.now() - start;
+  }
+
+  window.timeBareFrames = async (count) => {
+    const square = document.body.appendChild(document.createElement("div"));
+    square.style.cssText = "width: 40px; height: 40px; background: teal";
+    square.animate({ marginLeft: ["0", "400px"] }, { duration: 1000, iterations: Infinity });
+    const times = [];
+    while (times.length < count) times.push(await timeFrame());
+    return times;
+  };
+
   window.timeFrames = async () => {
     const forward = document.querySelector("[data-move=forward]");
     const animations = [];
@@ -42,11 +57,7 @@
       forward.click();
       // The first frame draws the step, which `timeSteps` measures.
       await nextFrame();
-      while (drawing()) {
-        const start = await nextFrame();
-        await painted();
-        times.push(performance.now() - start);
-      }
+      while (drawing()) times.push(await timeFrame());
     }
     return animations;
   };

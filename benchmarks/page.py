@@ -18,6 +18,7 @@ from tests.server import ROOT, Server
 TABS = ("layout", "autograd", "references")
 CORE_CASES = sorted((ROOT / "tests/conformance/cases/core").glob("*.py"))
 LONG_TRACE = 2_000
+BARE_FRAMES = 3_000
 LONG_PROGRAMS = {
     "views": """\
 import torch
@@ -118,6 +119,13 @@ def frames(reader: Reader, passes: int) -> None:
         print(f"{'':13}each step's slowest frame, {repeatable(slowest, 16)}")
 
 
+def bare_frames(reader: Reader, count: int) -> None:
+    """The machine's own share of slow frames."""
+    reader.forget()
+    times = reader.page.evaluate("(count) => timeBareFrames(count)", count)
+    print(f"One moving square on a blank page: {summary(times, 16)}")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--steps", type=int, default=200, help="steps to draw for each program and tab")
@@ -131,6 +139,7 @@ def main() -> None:
             first_load(reader)
             steps(reader, options.steps, options.passes)
             frames(reader, options.passes)
+            bare_frames(reader, BARE_FRAMES * options.passes)
             assert not reader.errors, reader.errors
     finally:
         server.stop()
