@@ -38,7 +38,7 @@ def test_the_check_notices_a_fault_at_any_one_step_of_any_tab(play, reader, serv
     reader.page.evaluate("""() => {
         const sheet = new CSSStyleSheet();
         sheet.replaceSync(`
-            svg:has([data-name=odd]) .layout-outline { x: 0; y: 0 }
+            svg:has([data-name=odd]) .layout-card { transform: none }
             svg:has(.is-running) .graph-box { transform: none }
             svg:has(.graph-row.is-gone) .graph-title { font-size: 90px !important }`);
         document.adoptedStyleSheets.push(sheet);
