@@ -85,7 +85,8 @@ class HeapObject(TypedDict, total=False):
     storage: str
     """Equal exactly where memory is shared."""
     values: list[Cell]
-    """Elements in reading order. Only for a small tensor whose dtype is not that of its storage."""
+    """Elements in reading order, of a small tensor that is conjugated or whose dtype is not that of its storage. A
+    large conjugated one has a single null. Empty once a tensor reads its storage's cells as they are again."""
     requires_grad: bool
     grad_fn: str | None
     grad: str | None

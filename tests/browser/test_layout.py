@@ -256,3 +256,14 @@ def test_a_crowd_of_cells_lands_whether_it_is_played_out_or_cut_short(new_reader
     assert len(reader.go_to(-3).page.evaluate(FLIGHTS)["fliers"]) > 0
     reader.go_to(-1)
     assert unfinished.count() == 0
+
+
+def test_a_grid_shows_the_values_that_its_tensor_reads(draw):
+    picture = draw("z = torch.tensor([1 + 2j])\nc = z.conj()\n")
+    assert (picture.rows("c"), picture.strip("c")) == (["1-2j"], "1+2j")
+    picture = draw("z = torch.full((300,), 1 + 2j)\nc = z.conj()\n")
+    assert "1+2j" not in [cell["text"] for cell in picture.cells("c")]
+    picture = draw(
+        "bits = torch.ones(2).view(torch.int32)\nbits.data = torch.tensor([3, 4], dtype=torch.int32)\npass\n"
+    )
+    assert picture.rows("bits") == ["3 4"]

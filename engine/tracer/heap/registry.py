@@ -249,7 +249,7 @@ class Registry:
 
 def _difference(serial: int, old: dict[str, Any], new: dict[str, Any], changes: Changes) -> dict[str, Any]:
     patch = {name: value for name, value in new.items() if old.get(name) != value}
-    for name, empty in (("fields", {}), ("more", 0)):
+    for name, empty in (("fields", {}), ("more", 0), ("values", [])):
         if name in old and name not in new:
             patch[name] = empty
     if "cells" in patch and len(old.get("cells", ())) == len(new["cells"]):

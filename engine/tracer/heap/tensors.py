@@ -78,9 +78,12 @@ def _strided(value: Any, kind: str, dtype: str, itemsize: int, identify: Identif
     facts["storage"] = str(identify(memory.memory_of(value)))
     if start := memory.bytes_before(value):
         facts["start"] = start
-    reads_otherwise = dtype != _dtype_of(memory.owner_of(value)) or (kind == "tensor" and value._conjugated)
+    is_conjugated = kind == "tensor" and value._conjugated
+    reads_otherwise = is_conjugated or dtype != _dtype_of(memory.owner_of(value))
     if reads_otherwise and prod(shape) <= MAX_CELLS and (own := elements(value, MAX_CELLS)):
         facts["values"] = own
+    elif is_conjugated:  # unknown, so that the storage's are not taken for its own
+        facts["values"] = [None]
     if is_program_class(type(value)):
         outline.hidden.append(type(value))
     return outline

@@ -77,7 +77,7 @@ export function valuesText({ objects }, tensor) {
   const cells = objects.get(tensor.storage ?? "")?.cells ?? [];
   const size = shape.reduce((product, length) => product * length, 1);
   const values = Array.from({ length: Math.min(size, 3) }, (_, position) => {
-    if (tensor.values) return tensor.values[position];
+    if (tensor.values?.length) return tensor.values[position];
     let [cell, rest] = [start / itemsize + offset, position];
     for (let dim = shape.length - 1; dim >= 0; dim--) {
       cell += (rest % shape[dim]) * strides[dim];

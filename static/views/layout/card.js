@@ -162,7 +162,7 @@ function drawCells({ moment, paint, colour }, group, { figure, tensor, size }, c
   const cells = gridCells(size.grid, corner).map(({ index, x, y }) => {
     const byte = byteAt(tensor, index);
     const slots = slotsUnder(byte, tensor.itemsize, group.size.cellBytes);
-    const readsAsStored = !tensor.values && tensor.dtype === storage.dtype;
+    const readsAsStored = !tensor.values?.length && tensor.dtype === storage.dtype;
     const value = readsAsStored ? storage.cells?.[slots[0]] : tensor.values?.[ravel(index, tensor.shape)];
     return { index, byte, slots, value, place: { x, y, width: pitchX - gap, height: pitchY - gap } };
   });

@@ -36,7 +36,8 @@ const longestValue = (values) => Math.max(values ? 1 : 3, ...(values ?? []).map(
 export function measureCard(tensor, home, name, room) {
   const { shape, strides } = tensor;
   const inner = room - 2 * PADDING;
-  const grid = planGrid(shape, Math.min(inner, 640) - 2 * AXIS_LEFT, longestValue(tensor.values ?? home.object.cells));
+  const values = tensor.values?.length ? tensor.values : home.object.cells;
+  const grid = planGrid(shape, Math.min(inner, 640) - 2 * AXIS_LEFT, longestValue(values));
   const columns = shape.map((size, dim) => Math.max(String(size).length, String(strides[dim]).length));
   const tuples = FACT_LABEL + columns.reduce((sum, column) => sum + column + 2, 1) * CHARACTER;
   const aside = Math.max(`offset ${tensor.offset}`.length, tensor.dtype?.length ?? 0) * 6.6 + 8;
