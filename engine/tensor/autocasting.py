@@ -8,33 +8,29 @@ from typing import Any
 from engine.autograd.mode import mode, recording
 from engine.tensor.devices import CPU
 from engine.tensor.dtypes import DType, float32, float64
+from engine.tensor.name_sets import name_set
 from engine.tensor.refusals import unsupported
 from engine.tensor.tensor import Tensor
 
-
-def _names(text: str) -> frozenset[str]:
-    return frozenset(text.split())
-
-
-_LOWERED = _names("""
+_LOWERED = name_set("""
     addbmm addmm baddbmm bmm conv1d conv2d conv3d conv_transpose1d conv_transpose2d conv_transpose3d linear matmul mm
     prelu scaled_dot_product_attention vecdot
 """)
-_IN_FLOAT32 = _names("""
+_IN_FLOAT32 = name_set("""
     adaptive_avg_pool3d adaptive_max_pool3d avg_pool3d binary_cross_entropy binary_cross_entropy_with_logits cdist
     cholesky cosine_embedding_loss cross_entropy eigvalsh grid_sample huber_loss inv inverse kl_div l1_loss
     margin_ranking_loss max_pool3d max_unpool2d mse_loss nll_loss pinverse prod qr quantile smooth_l1_loss solve svdvals
     trace triplet_margin_loss fft fft2 fftn ifft ifft2 ifftn irfft irfft2 irfftn polar rfft rfft2 rfftn stft
     view_as_complex cholesky_inverse cholesky_solve ctc_loss hinge_embedding_loss poisson_nll_loss
 """)
-_WIDEST = _names("cat concat concatenate index_copy stack")
-_COMPOSED = _names("einsum gaussian_nll_loss multilabel_soft_margin_loss")
+_WIDEST = name_set("cat concat concatenate index_copy stack")
+_COMPOSED = name_set("einsum gaussian_nll_loss multilabel_soft_margin_loss")
 """They convert nothing themselves, but the operators that they call do."""
-_UNKNOWN = _names("affine_grid bilinear corrcoef cov inner matrix_power max_unpool1d pinv tensordot")
+_UNKNOWN = name_set("affine_grid bilinear corrcoef cov inner matrix_power max_unpool1d pinv tensordot")
 """Composed in PyTorch, but not of the same calls here."""
-_JOINING = _names("cartesian_prod column_stack diff dstack hstack roll row_stack vstack")
+_JOINING = name_set("cartesian_prod column_stack diff dstack hstack roll row_stack vstack")
 """They call `cat`, which matters only if it has something to convert."""
-_BROADCASTING = _names("huber_loss l1_loss mse_loss smooth_l1_loss")
+_BROADCASTING = name_set("huber_loss l1_loss mse_loss smooth_l1_loss")
 """They expand their arguments before these are converted."""
 
 

@@ -7,16 +7,17 @@ from typing import Any
 
 from engine.layout.reshaping import has_even_rows
 from engine.tensor.dtypes import DType, bool_, can_cast, int64, uint8
+from engine.tensor.name_sets import name_set
 from engine.tensor.refusals import unsupported
 from engine.tensor.tensor import Tensor
 from engine.tensor.writing import check_castable
 
-COMPUTED_IN_IT = """
+COMPUTED_IN_IT = name_set("""
     arange cumprod cumsum empty eye full linspace logspace nanmean nansum ones prod rand randint randn randperm range
     sum zeros
-"""
+""")
 """They take it as their `dtype`."""
-_CAST = """
+_CAST = name_set("""
     acos acosh add addcdiv addcmul addr arccos arccosh arcsin arcsinh arctan arctan2 arctanh asin asinh atan atan2 atanh
     bitwise_and bitwise_left_shift bitwise_or bitwise_right_shift bitwise_xor copysign cos cosh deg2rad diff digamma div
     divide eq erf erfc erfinv exp exp2 expit expm1 floor_divide fmax fmin fmod gammaln gcd ge ger greater greater_equal
@@ -24,8 +25,8 @@ _CAST = """
     logical_xor logit lt maximum minimum mul multiply ne normal normalize not_equal outer pinv pow psi rad2deg
     reciprocal remainder rsqrt sigmoid sin sinc sinh sqrt square std sub subtract tan tanh threshold true_divide var
     xlogy
-"""
-_JOINED = "cat column_stack concat concatenate dstack hstack row_stack stack vstack"
+""")
+_JOINED = name_set("cat column_stack concat concatenate dstack hstack row_stack stack vstack")
 _FOUND = "Found dtype {found.label} but expected {wanted.label}"
 _EXPECTED = "Expected out tensor to have dtype {wanted}, but it has {found}"
 _TENSORDOT = "tensordot: Expected the output tensor to have dtype {wanted.label}, not {found.label}"
@@ -114,9 +115,9 @@ def _refusal(name: str, operands: Sequence[Any], options: dict[str, Any], wanted
             return None
         case "mean" | "nanmean" if options.get("dtype") is None:  # a sum of whole numbers, divided in place
             return "result type Float can't be cast to the desired output type {found.label}"
-        case _ if name == "mean" or name in COMPUTED_IN_IT.split():
+        case _ if name == "mean" or name in COMPUTED_IN_IT:
             return _EXPECTED
-    if name not in _REFUSALS and name not in _CAST.split():
+    if name not in _REFUSALS and name not in _CAST:
         unsupported(f"{name}(out=<another dtype>)")
     return _REFUSALS.get(name)
 
@@ -137,7 +138,7 @@ def _check_dtype(name: str, args: Sequence[Any], kwargs: dict[str, Any], result:
     wanted, found = result._dtype, target._dtype
     if wanted is found or name == "bernoulli" or (name in ("all", "any") and found in (bool_, uint8)):
         return
-    if name in _JOINED.split():
+    if name in _JOINED:
         if not can_cast(wanted, found):
             raise TypeError(f"torch.cat(): input types can't be cast to the desired output type {found.label}")
         return

@@ -53,7 +53,7 @@ def computed_for(out: Any, name: str, forward: Callable[..., Any], args: Sequenc
         _check_sum(name, input, dtype, given, len(args) > 1 or "dim" in kwargs)
         if name == "mean" and given is None and input._dtype.is_floating_point and dtype.is_floating_point:
             return forward(*args, **kwargs | {"dtype": dtype})
-    if given is None and name in COMPUTED_IN_IT.split():
+    if given is None and name in COMPUTED_IN_IT:
         return forward(*args, **kwargs | {"dtype": dtype})
     if name == "kron":  # which without `out` fails for some strides
         args = [arg.contiguous() for arg in args]
