@@ -22,6 +22,7 @@ from engine.tensor.tensor import Tensor, detached, tracks
 from engine.tensor.warning import warn
 from engine.torch.amp import autocast, get_autocast_dtype, is_autocast_enabled
 from engine.torch.autograd.graph import saved_tensors_hooks
+from engine.torch.random import fork_rng
 
 
 class CheckpointError(RuntimeError):
@@ -38,14 +39,10 @@ class _Circumstances:
     @contextmanager
     def replayed(self) -> Iterator[None]:
         """Record again, and draw the same random values as the first time, so that dropout drops the same elements."""
-        now = default_generator._seed, default_generator._draws
-        default_generator._seed, default_generator._draws = self.draws or now
-        try:
-            with recording(True), self.precision:
-                yield
-        finally:
-            if self.draws:
-                default_generator._seed, default_generator._draws = now
+        with fork_rng(enabled=self.draws is not None), recording(True), self.precision:
+            if self.draws is not None:
+                default_generator._seed, default_generator._draws = self.draws
+            yield
 
 
 class CheckpointFunction(Function):
