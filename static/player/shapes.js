@@ -25,7 +25,7 @@ export const withKey = (key, unkeyed) => Object.assign(unkeyed, { key });
 export const classList = (...names) => names.filter(Boolean).join(" ");
 
 /** A `transform` attribute. @param {{x: number, y: number}} point */
-export const moveTo = ({ x, y }) => `translate(${x} ${y})`;
+export const translation = ({ x, y }) => `translate(${x} ${y})`;
 
 /** @param {Shape} drawn */
 export const elementOf = (drawn) => /** @type {SVGElement} */ (drawn.element);

@@ -1,7 +1,7 @@
 // Draws a placed picture in layers, reusing elements, and animates what came, moved and went.
 
 import { keyed, set, svg } from "../../player/dom.js";
-import { draw, elementOf, patch } from "../../player/shapes.js";
+import { draw, elementOf, patch, translation } from "../../player/shapes.js";
 import { t } from "../../player/text.js";
 import { outlineRegions } from "./regions.js";
 import { LINE_HEIGHT, paddingOf } from "./ruler.js";
@@ -77,7 +77,7 @@ export function createPainter(content, ruler, motion) {
     const from = positions.get(group);
     if (from?.x === to.x && from.y === to.y) return;
     positions.set(group, to);
-    set(group, { transform: `translate(${to.x} ${to.y})` });
+    set(group, { transform: translation(to) });
     if (!animate || !from) return;
     glided = true;
     const transform = [from, to].map(({ x, y }) => `translate(${x}px, ${y}px)`);

@@ -1,7 +1,7 @@
 // A tensor's card: its name, its shape over its strides, and its elements as the program sees them.
 // It is drawn from its own corner, so that moving it changes one attribute.
 
-import { classList, draw, moveTo, withKey } from "../../player/shapes.js";
+import { classList, draw, translation, withKey } from "../../player/shapes.js";
 import { formatTuple, t } from "../../player/text.js";
 import { byteAt, product, ravel, slotsUnder } from "./addresses.js";
 import { drawBlocks } from "./blocks.js";
@@ -55,7 +55,7 @@ export function drawCard(scene, group, card) {
         role: "application",
         "aria-label": description,
         "data-focus": figure.id,
-        transform: moveTo({ x: left, y: top }),
+        transform: translation({ x: left, y: top }),
       },
       draw("rect", {
         class: "layout-ground",
@@ -70,7 +70,12 @@ export function drawCard(scene, group, card) {
     ),
     drawBlocks(card, corner),
   );
-  const attributes = { class: classes, "data-tensor": figure.id, "data-name": figure.name, transform: moveTo(card) };
+  const attributes = {
+    class: classes,
+    "data-tensor": figure.id,
+    "data-name": figure.name,
+    transform: translation(card),
+  };
   return {
     card,
     cells,

@@ -1,6 +1,6 @@
 // A storage's card: its cells in a row on their cache lines, and how one tensor reads them.
 
-import { classList, draw, moveTo } from "../../player/shapes.js";
+import { classList, draw, translation } from "../../player/shapes.js";
 import { formatBytes, t } from "../../player/text.js";
 import { byteAt, clamp, indicesOn, product, range, repeats } from "./addresses.js";
 import { bytesInUse, drawBand, placeOnBand } from "./band.js";
@@ -79,7 +79,7 @@ export function drawStrip(scene, placed, probe) {
   );
   const drawing = draw(
     "g",
-    { class: classes, "data-box": "", "data-storage": home.id, transform: moveTo(placed.storage) },
+    { class: classes, "data-box": "", "data-storage": home.id, transform: translation(placed.storage) },
     draw("rect", { class: "layout-outline", ...box, rx: 9 }),
     drawHeading(scene, group),
     size.windowed && drawBand(group, reader, start, shown),
